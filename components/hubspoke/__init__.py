@@ -1,0 +1,1 @@
+"""Pulumi components that declare an Argo CD hub and its spokes."""
