@@ -1,0 +1,31 @@
+"""Installs everything that the tests need, so that no test's time limit covers a download or a build."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from sandbox.tools import CACHE, PROGRAMS, engine, provider, tool
+from sandbox.tools.cache import SandboxError, say
+
+# Go is fetched by a build that lacks it, and OpenTofu by the benchmarks.
+_ON_DEMAND = {"go", "tofu", "terraform-provider-kubernetes"}
+
+
+def main() -> None:
+    # Each build has long stretches that use one core, so the two overlap well.
+    with ThreadPoolExecutor() as pool:
+        builds = [pool.submit(provider), pool.submit(engine, "current")]
+        for name, source in PROGRAMS.items():
+            if name not in _ON_DEMAND:
+                for version in source.versions:
+                    tool(name, version)
+        engine("quick")
+        for build in builds:
+            build.result()
+    say(f"The sandbox's programs are in {CACHE}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except SandboxError as error:
+        sys.exit(str(error))
