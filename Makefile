@@ -45,7 +45,7 @@ $(VENV)/.created:
 
 $(VENV)/.demo: $(VENV)/.created requirements-dev.txt pyproject.toml
 	@echo "Installing the demo's Python packages, which takes about a minute"
-	$(PIP) --constraint requirements-dev.txt --editable . psutil py-rattler
+	$(PIP) --constraint requirements-dev.txt --editable . psutil py-rattler ruamel.yaml
 	@touch $@
 
 $(VENV)/.dev: $(VENV)/.created requirements-dev.txt pyproject.toml

@@ -53,7 +53,8 @@ class ArgoCD:
             self.directory / "bin" / "argocd-k8s-auth",
             f'ARGOCD_BINARY_NAME=argocd-k8s-auth exec {shlex.quote(str(tool("argocd")))} "$@"',
         )
-        for name in ("kustomize", "helm"):
+        # git runs `argocd` to ask for a repository's password.
+        for name in ("argocd", "kustomize", "helm"):
             (self.directory / "bin" / name).symlink_to(tool(name))
 
     def hub(self, name: str = "central", **more: Any) -> dict[str, Any]:

@@ -64,7 +64,8 @@ class Process:
         return self._child.poll() is None
 
     def tail(self, lines: int = 30) -> str:
-        return "\n".join(self.log.read_text(errors="replace").splitlines()[-lines:])
+        text = "".join(path.read_text(errors="replace") for path in dict.fromkeys((self.log, self._errors)))
+        return "\n".join(line[:500] for line in text.splitlines()[-lines:])
 
     def signal(self, number: int) -> None:
         self._child.send_signal(number)
@@ -188,7 +189,7 @@ class Supervisor:
                 code = process.wait().code
                 raise SandboxError(f"{process.name} died with code {code}. Its log ends:\n{process.tail()}")
 
-    def logs(self, lines: int = 15) -> str:
+    def logs(self, lines: int = 8) -> str:
         """The end of each running server's log."""
         return "\n".join(f"--- {p.name}\n{p.tail(lines)}" for p in self._servers if not p.stopped)
 

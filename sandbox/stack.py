@@ -111,7 +111,7 @@ class Stack:
 
     def resources(self) -> list[dict[str, Any]]:
         """The resources in state."""
-        return list(self.export()["deployment"].get("resources") or [])
+        return list((self.export()["deployment"] or {}).get("resources") or [])
 
     def outputs(self, *, show_secrets: bool = False) -> dict[str, Any]:
         flags = ["--show-secrets"] if show_secrets else []
@@ -131,7 +131,14 @@ class Stack:
     def initialize(self) -> None:
         """Create and select the stack. The first command does so by itself."""
         if not self._initialized:
-            command = [str(self.pulumi), "stack", "select", "--create", self.name]
+            # `pulumi stack init` writes no more than this, but spends over a second on the passphrase.
+            state = self.backend / ".pulumi" / "stacks" / self.project / f"{self.name}.json"
+            if not state.exists():
+                state.parent.mkdir(parents=True, exist_ok=True)
+                (self.backend / ".pulumi" / "meta.yaml").write_text("version: 1\n")
+                checkpoint = {"stack": f"organization/{self.project}/{self.name}"}
+                state.write_text(json.dumps({"version": 3, "checkpoint": checkpoint}))
+            command = [str(self.pulumi), "stack", "select", self.name]
             self._supervisor.run(command, env=self.env, cwd=self.directory)
             self._initialized = True
 
