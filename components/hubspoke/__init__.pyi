@@ -1,0 +1,14 @@
+from .core.connection import Connection as Connection
+from .core.connection import ConnectionArgs as ConnectionArgs
+from .core.hub import Hub as Hub
+from .core.hub import HubArgs as HubArgs
+from .fleet import Fleet as Fleet
+from .fleet import FleetArgs as FleetArgs
+from .spoke.access import SpokeAccess as SpokeAccess
+from .spoke.access import SpokeAccessArgs as SpokeAccessArgs
+from .spoke.args import ClusterSecretArgs as ClusterSecretArgs
+from .spoke.args import SpokeArgs as SpokeArgs
+from .spoke.cluster_secret import ClusterSecret as ClusterSecret
+from .spoke.spoke import Spoke as Spoke
+from .spoke.token import SpokeToken as SpokeToken
+from .spoke.token import SpokeTokenArgs as SpokeTokenArgs

@@ -1,0 +1,1 @@
+"""Argo CD's formats and matching rules as pure functions. No Pulumi, no I/O."""

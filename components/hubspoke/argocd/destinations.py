@@ -1,0 +1,59 @@
+"""Which Applications deploy to a cluster, and what its removal does to them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from hubspoke.argocd.cluster_secret import Registered
+from hubspoke.problems import Problems, listing, quote
+from hubspoke.rules import urls
+from hubspoke.rules.names import PREFIX
+
+APPLICATIONS = "/apis/argoproj.io/v1alpha1/applications"
+PROBE_LABEL = PREFIX + "probe"
+"""Marks the short-lived Applications by which hubspoke asks Argo CD about a cluster."""
+
+Application = Mapping[str, Any]
+
+
+def targeting(applications: Iterable[Application], cluster: Registered) -> list[Application]:
+    server = urls.server_identity(cluster.server)
+    found = []
+    for application in applications:
+        destination = application.get("spec", {}).get("destination", {})
+        by_server = destination.get("server") and urls.server_identity(destination["server"]) == server
+        by_name = destination.get("name") and destination["name"] == cluster.name
+        if (by_server or by_name) and PROBE_LABEL not in (application["metadata"].get("labels") or {}):
+            found.append(application)
+    return found
+
+
+def is_generated(application: Application) -> bool:
+    owners = application["metadata"].get("ownerReferences") or ()
+    return any(owner.get("kind") == "ApplicationSet" for owner in owners)
+
+
+def leaves_quietly(application: Application) -> bool:
+    """Generated, and without the finalizer by which Argo CD deletes its workloads."""
+    finalizers = application["metadata"].get("finalizers") or ()
+    cascades = any(f.startswith("resources-finalizer.argocd.argoproj.io") for f in finalizers)
+    return is_generated(application) and not cascades
+
+
+def names_of(applications: Iterable[Application]) -> str:
+    return listing(sorted(application["metadata"]["name"] for application in applications))
+
+
+def check_removal(cluster: Registered, applications: Iterable[Application], at: Problems, how: str) -> None:
+    """Refuse to remove a cluster that Applications need. `how` says how to consent."""
+    found = targeting(applications, cluster)
+    spoke = quote(cluster.key or cluster.name)
+    if blocking := [a for a in found if not leaves_quietly(a)]:
+        at.error(
+            f"spoke {spoke} would be removed, but these Applications target it: {names_of(blocking)}",
+            f"move or delete them first, or {how}",
+        )
+    if quiet := [a for a in found if leaves_quietly(a)]:
+        at.warn(
+            f"removing spoke {spoke} deletes these generated Applications: {names_of(quiet)}",
+            "their workloads keep running, unmanaged; delete them on the spoke if they should go",
+        )

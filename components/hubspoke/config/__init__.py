@@ -1,0 +1,1 @@
+"""A stack file: its models, and the checks that `hubspoke check` and a preview share."""

@@ -1,0 +1,189 @@
+"""The checks across a fleet's config, the same offline and in a preview."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path as FilePath
+from typing import Any
+
+from hubspoke.argocd import rbac, registration
+from hubspoke.argocd.bridge import with_bridge
+from hubspoke.argocd.ownership import Claims
+from hubspoke.config import aws, gcp
+from hubspoke.config import hub as hub_parts
+from hubspoke.config.base import plain
+from hubspoke.config.models import NAMESPACE, FleetConfig, HubConfig
+from hubspoke.config.shape import Shaped, shape
+from hubspoke.config.spoke import SpokeConfig
+from hubspoke.kube import kubeconfig, route
+from hubspoke.kube.kubeconfig import Context
+from hubspoke.problems import UNKNOWN, Path, Problem, Problems, camel, known, quote
+from hubspoke.rules import cidrs, durations, names
+
+
+@dataclass
+class Checked:
+    """A fleet as it was understood."""
+
+    config: FleetConfig
+    problems: list[Problem] = field(default_factory=list)
+    registrations: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Each spoke's clean registration, credentials included. What cannot be seen from here is UNKNOWN."""
+    contexts: dict[str, Context] = field(default_factory=dict)
+    """The operator's route to each spoke whose kubeconfig could be read."""
+    hub_context: Context | None = None
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity == "error"]
+
+
+def check_config(raw: dict[str, Any], *, offline: bool, base: FilePath | None = None) -> Checked:
+    """Check the sections under `hubspoke:`. `base` is where relative kubeconfig paths start.
+
+    Offline, what needs an absent kubeconfig, a secure value or a cloud is noted as not checked.
+    """
+    shaped = shape(raw)
+    checker = _Checker(Checked(shaped.config), offline, base)
+    top = checker.run()
+    noise = _consequences(shaped)
+    found = [*shaped.problems, *(problem for problem in top.found if not noise(problem.path))]
+    checker.result.problems = list(dict.fromkeys(to_source(problem, raw) for problem in found))
+    return checker.result
+
+
+def _consequences(shaped: Shaped) -> Any:
+    """Tells the paths at which a problem may merely follow from one that is already reported."""
+    inside = shaped.dropped | shaped.guessed
+    around = {path[:n] for path in shaped.dropped for n in range(2, len(path))}
+    around |= {path[:1] for path in shaped.dropped if path[0] == NAMESPACE + "hub"}
+    return lambda path: path in around or any(path[:n] in inside for n in range(1, len(path) + 1))
+
+
+def to_source(problem: Problem, raw: dict[str, Any]) -> Problem:
+    """Report a default's mistake at the default, and so once."""
+    path = problem.path
+    if path[:1] == (NAMESPACE + "spokes",) and len(path) > 2:
+        own = _depth(raw.get("spokes"), path[1:]) - 1
+        if _depth(raw.get("defaults"), path[2:]) == len(path) - 2 > own:
+            return replace(problem, path=(NAMESPACE + "defaults", *path[2:]))
+    return problem
+
+
+def _depth(data: Any, path: Path) -> int:
+    """How many steps of a path exist. A list replaces a default whole, so it has them all."""
+    for depth, part in enumerate(path):
+        if isinstance(data, list):
+            break
+        if not isinstance(data, dict) or part not in data:
+            return depth
+        data = data[part]
+    return len(path)
+
+
+@dataclass
+class _Checker:
+    result: Checked
+    offline: bool
+    base: FilePath | None
+
+    def run(self) -> Problems:
+        config, top = self.result.config, Problems(spelling=camel)
+        self.hub(config.hub, top.key(NAMESPACE + "hub"))
+        claims = Claims()
+        former: dict[str, str] = {}
+        for key, spoke in config.spokes.items():
+            at = top.key(NAMESPACE + "spokes").key(key)
+            names.check_dns_label(key, at)
+            self.result.registrations[key] = self.spoke(key, spoke, at)
+            claims.add(key, self.result.registrations[key], at)
+            for old in spoke.former_keys or ():
+                if (old != key and old in config.spokes) or former.setdefault(old, key) != key:
+                    (at / "former_keys").error(
+                        f"another spoke has the key {quote(old)}, or had it", "reuse a key in a later update"
+                    )
+        for key in config.removed:
+            if key in config.spokes or key in former:
+                top.key(NAMESPACE + "removed").key(key).error(
+                    "this spoke is still declared", "delete its entry under `spokes`, or this one"
+                )
+        for part in (gcp, aws, hub_parts):
+            part.check(config, top)
+        return top
+
+    def hub(self, hub: HubConfig, at: Problems) -> None:
+        if hub.name is None:
+            at.error("the hub has no name", "set `name`; it names this hub's objects on each spoke")
+        names.check_dns_label(plain(hub.name), at / "name")
+        names.check_dns_label(plain(hub.namespace), at / "namespace")
+        for argument in ("cidrs", "internal_cidrs"):
+            cidrs.check_cidrs(plain(getattr(hub.egress, argument)), at / "egress" / argument)
+        if hub.gke and hub.eks:
+            at.error("the hub is both a GKE and an EKS cluster", "keep one")
+        if hub.kubeconfig is not None:
+            self.result.hub_context = self.context(hub, at)
+        elif not (hub.gke or hub.eks):
+            at.error(
+                "there is no way to reach the hub, and the ambient kubeconfig is never used",
+                "set `kubeconfig` and `context`, or `gke` or `eks`",
+            )
+
+    def context(self, entry: HubConfig | SpokeConfig, at: Problems) -> Context | None:
+        source, name = plain(entry.kubeconfig), plain(entry.context)
+        if not known(source) or name is UNKNOWN:
+            return None
+        if self.offline and not kubeconfig.is_content(source) and not kubeconfig.exists(source, self.base):
+            if name is None:
+                at.error("no context is named, and the current one is never used", "set `context`")
+            (at / "kubeconfig").unchecked(f"{quote(source)} is not on this machine")
+            return None
+        return kubeconfig.select(source, name, at, self.base)
+
+    def spoke(self, key: str, spoke: SpokeConfig, at: Problems) -> dict[str, Any]:
+        given = {"name": key, **spoke.arguments()}
+        managed = spoke.cloud is not None or spoke.kubeconfig is not None
+        self.settings(spoke, given, managed, at)
+        context = self.context(spoke, at) if spoke.kubeconfig is not None else None
+        if context:
+            self.result.contexts[key] = context
+        given |= route.for_hub(None if spoke.cloud else context, given, at)
+        if (managed or spoke.context is not None) and not registration.methods(given):
+            given["bearer_token"] = UNKNOWN  # Or a cloud identity: either is made during `up`.
+            given["server"] = given["server"] or UNKNOWN
+        if spoke.cloud and self.offline:
+            (at / spoke.cloud).unchecked("its endpoint, CA and allow-list are read from the cloud")
+        hub = self.result.config.hub
+        return registration.check(with_bridge(given), at, allow_loopback=hub.allow_loopback)
+
+    def settings(self, spoke: SpokeConfig, given: dict[str, Any], managed: bool, at: Problems) -> None:
+        if spoke.gke and spoke.eks:
+            at.error("the spoke is both a GKE and an EKS cluster", "keep one")
+        if managed and (supplied := registration.methods(given)):
+            at.error(
+                f"authentication is mixed: `{spoke.cloud or 'kubeconfig'}` has hubspoke make the hub's "
+                f"credential, and {supplied[0]} is set too",
+                "keep one; a credential made elsewhere needs only `server` and `caData` beside it",
+            )
+        if spoke.context is not None and spoke.kubeconfig is None:
+            (at / "context").error(
+                "there is no kubeconfig, and the ambient one is never used",
+                "set `kubeconfig`, here or in defaults",
+            )
+        for argument in () if spoke.cloud else ("endpoint", "allow_list", "auth"):
+            if argument in given and (given[argument] != "token" or not spoke.makes_token):
+                (at / argument).error("this applies only to a `gke` or `eks` spoke", "remove it")
+        if spoke.token and not spoke.makes_token:
+            (at / "token").error("the hub uses no token that hubspoke makes", "remove `token`")
+        durations.check_duration(given.get("token", {}).get("max_age"), at / "token" / "max_age")
+        durations.check_duration(given.get("verify_timeout"), at / "verify_timeout")
+        if managed:
+            rbac.grant(
+                given.get("access", {}),
+                at / "access",
+                scoped=spoke.namespaces is not None,
+                cluster_resources=bool(spoke.cluster_resources),
+                respect_rbac=bool(self.result.config.hub.respect_rbac),
+            )
+        elif spoke.access and spoke.context is None:
+            (at / "access").error(
+                "rights can be granted only on a spoke that Pulumi reaches",
+                "remove `access`, or give a kubeconfig",
+            )

@@ -1,0 +1,25 @@
+"""The parts of a stack file that name things in gcp."""
+
+from typing import TYPE_CHECKING
+
+from hubspoke.config.base import Model
+from hubspoke.problems import Problems
+
+if TYPE_CHECKING:
+    from hubspoke.config.models import FleetConfig
+
+
+class GkeCluster(Model):
+    """A cluster."""
+
+
+class GcpNat(Model):
+    """The hub's NAT."""
+
+
+class GcpIdentity(Model):
+    """Who the hub is to this cloud."""
+
+
+def check(config: "FleetConfig", at: Problems) -> None:
+    """Report what is wrong across these parts. `at` is the top of the config."""

@@ -1,0 +1,1 @@
+"""What every component builds on: connections, the hub, checked inputs and resource options."""

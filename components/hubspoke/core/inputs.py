@@ -1,0 +1,149 @@
+"""Runs the pure rules on a component's arguments: plain values at once, Outputs when they resolve."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar, Union, get_args, get_origin
+
+import pulumi
+from typing_extensions import NotRequired, Required, is_typeddict
+
+from hubspoke.extras import MissingExtra
+from hubspoke.problems import UNKNOWN, Problems, Refused, nearest, quote
+
+T = TypeVar("T")
+
+_said_for_all: set[str] = set()
+
+
+def is_pending(value: Any) -> bool:
+    return isinstance(value, pulumi.Output) or inspect.isawaitable(value)
+
+
+def visible(value: Any) -> Any:
+    """A copy with UNKNOWN in place of each Output."""
+    if is_pending(value):
+        return UNKNOWN
+    if isinstance(value, Mapping):
+        return {key: visible(item) for key, item in value.items()}
+    return [visible(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def has_pending(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    return any(map(has_pending, value)) if isinstance(value, list | tuple) else is_pending(value)
+
+
+def secret(value: pulumi.Output[T]) -> pulumi.Output[T]:
+    """`Output.secret`, with a signature that keeps the value's type."""
+    wrapped: Any = value
+    return pulumi.Output.secret(wrapped)
+
+
+def lift(value: T) -> pulumi.Output[T]:
+    """An Output of a plain value, without `from_input`'s walk over each of its parts."""
+    return pulumi.Output.from_input(None).apply(lambda _: value)
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """Turn a refusal into the error that Pulumi prints without a traceback."""
+    try:
+        yield
+    except (Refused, MissingExtra) as refusal:
+        raise pulumi.RunError(str(refusal)) from None
+
+
+def report(at: Problems, resource: pulumi.Resource | None = None, *, for_all: bool = False) -> None:
+    """Log the warnings, and stop the program if there are errors.
+
+    A fleet reports `for_all`, so that its components do not repeat its warnings.
+    """
+    for warning in at.of("warning"):
+        if for_all:
+            _said_for_all.add(warning.cause)
+        if for_all or warning.cause not in _said_for_all:
+            pulumi.log.warn(str(warning), resource)
+    with refusing():
+        at.raise_errors()
+
+
+def checked(
+    values: Mapping[str, Any], at: Problems, rule: Callable[[dict[str, Any], Problems], T]
+) -> pulumi.Output[T]:
+    """The result of `rule(values, at)`. Hand it on, so that nothing is declared from unchecked values.
+
+    With Outputs among the values, the rule first runs with UNKNOWN in their place, so that plain
+    mistakes are refused even in a preview that never learns the rest.
+    """
+    early = rule(visible(values), at)
+    if not has_pending(values):
+        report(at)
+        return lift(early)
+    with refusing():
+        at.raise_errors()
+
+    def late(resolved: dict[str, Any]) -> T:
+        fresh = Problems(at.path, at.spelling)
+        result = rule(resolved, fresh)
+        report(fresh)
+        return result
+
+    return pulumi.Output.from_input(dict(values)).apply(late)
+
+
+def check_args(args: Any, shape: Any, at: Problems) -> None:
+    """Refuse unknown, missing and misshapen arguments: nothing checks a TypedDict at run time."""
+    _check(args, shape, at)
+    with refusing():
+        at.raise_errors()
+
+
+def _check(value: Any, shape: Any, at: Problems) -> None:
+    if get_origin(shape) in (Required, NotRequired):
+        [shape] = get_args(shape)
+    takes_output = get_origin(shape) is Union
+    shape = get_args(shape)[0] if takes_output else shape
+    if shape is Any or (takes_output and is_pending(value)):
+        return
+    if is_pending(value):
+        at.error("this decides which resources exist, so it cannot be an Output", "pass a plain value")
+    elif is_typeddict(shape) or get_origin(shape) in (dict, Mapping):
+        if not isinstance(value, Mapping):
+            at.error("expected a dict", "pass one")
+        elif is_typeddict(shape):
+            _check_keys(value, shape, at)
+        else:
+            for key, item in value.items():
+                if item is not None:
+                    _check(item, get_args(shape)[1], at.key(key))
+    elif get_origin(shape) is list:
+        if not isinstance(value, list | tuple):
+            at.error("expected a list", "put the value in [ ]")
+        else:
+            for index, item in enumerate(value):
+                _check(item, get_args(shape)[0], at.key(index))
+    elif shape is str:
+        if not isinstance(value, str | int | float):
+            at.error(f"expected text, not a {type(value).__name__}", "pass a str")
+    elif _is_exact(shape) and not isinstance(value, shape):
+        at.error(f"expected a {shape.__name__}, not a {type(value).__name__}", f"pass a {shape.__name__}")
+
+
+def _is_exact(shape: Any) -> bool:
+    return shape is bool or (isinstance(shape, type) and issubclass(shape, pulumi.Resource))
+
+
+def _check_keys(args: Mapping[str, Any], shape: Any, at: Problems) -> None:
+    shapes = shape.__annotations__
+    for key, value in args.items():
+        if key not in shapes:
+            near = nearest(str(key), shapes)
+            fix = f"did you mean {quote(near)}?" if near else f"use one of {', '.join(sorted(shapes))}"
+            at.key(key).error("there is no such argument", fix)
+        elif value is not None:
+            _check(value, shapes[key], at / key)
+    for key in sorted(shape.__required_keys__):
+        if args.get(key) is None:
+            (at / key).error("this argument is required", "set it")

@@ -1,0 +1,44 @@
+"""Resource options that several components share."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pulumi
+
+FORCE = {"pulumi.com/patchForce": "true"}
+"""Lets an update take back fields that `kubectl` or Argo CD's UI has written since."""
+
+MANAGED_BY = {"app.kubernetes.io/managed-by": "hubspoke"}
+
+
+def child(
+    parent: pulumi.Resource, opts: pulumi.ResourceOptions | None, **more: Any
+) -> pulumi.ResourceOptions:
+    """Options for a component's child. Pulumi itself does not pass `depends_on` down."""
+    inherited = pulumi.ResourceOptions(
+        parent=parent,
+        depends_on=opts.depends_on if opts else None,
+        retain_on_delete=opts.retain_on_delete if opts else None,
+    )
+    return pulumi.ResourceOptions.merge(inherited, pulumi.ResourceOptions(**more))
+
+
+def lifecycle(
+    *, former_names: Iterable[str] = (), retain: bool = False, offline: bool = False
+) -> pulumi.ResourceOptions:
+    """Options for a component that was renamed, is to outlive its stack, or is to be left as it is."""
+
+    def change(args: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult | None:
+        if not isinstance(args.resource, pulumi.CustomResource):
+            return None
+        # The handover is told that the spoke is offline, so that it checks again on its return.
+        frozen = offline and not args.type_.endswith(":Handover")
+        extra = pulumi.ResourceOptions(
+            retain_on_delete=retain or None, ignore_changes=["*"] if frozen else None
+        )
+        return pulumi.ResourceTransformationResult(args.props, pulumi.ResourceOptions.merge(args.opts, extra))
+
+    return pulumi.ResourceOptions(
+        aliases=[pulumi.Alias(name=name) for name in former_names] or None,
+        transformations=[change] if retain or offline else None,
+    )

@@ -1,0 +1,149 @@
+"""Config in, components out."""
+
+import importlib
+from types import ModuleType
+from typing import Any
+
+import pulumi
+from typing_extensions import Required, TypedDict
+
+from hubspoke import extras
+from hubspoke.config.base import plain
+from hubspoke.config.checks import Checked, check_config
+from hubspoke.core import inputs
+from hubspoke.core.connection import Connection
+from hubspoke.core.hub import Hub
+from hubspoke.problems import Problems
+from hubspoke.rules import cidrs
+from hubspoke.spoke.spoke import Spoke
+from hubspoke.wiring import changes, spokes, stack_config
+from hubspoke.wiring import hub as hub_parts
+from hubspoke.wiring.context import Wiring
+
+
+class FleetArgs(TypedDict, total=False):
+    """A stack file's sections, spelled as in the file. For Outputs, use the components themselves."""
+
+    hub: Required[dict[str, Any]]
+    """As `hubspoke:hub`."""
+    defaults: dict[str, Any]
+    """As `hubspoke:defaults`."""
+    spokes: dict[str, Any]
+    """As `hubspoke:spokes`."""
+    removed: dict[str, Any]
+    """As `hubspoke:removed`."""
+    repositories: dict[str, Any]
+    """As `hubspoke:repositories`."""
+    credentials: dict[str, Any]
+    """As `hubspoke:credentials`."""
+    projects: dict[str, Any]
+    """As `hubspoke:projects`."""
+    applications: dict[str, Any]
+    """As `hubspoke:applications`."""
+
+
+class _Prechecked(dict[str, Any]):
+    """Sections that were checked together with their file."""
+
+    checked: Checked
+
+
+@pulumi.type_token("hubspoke:index:Fleet")
+class Fleet(pulumi.ComponentResource):
+    """A hub and its spokes, as a stack file describes them."""
+
+    hub: Hub
+    """For components of your own on the same hub."""
+    spokes: dict[str, Spoke]
+    """By key."""
+
+    def __init__(self, name: str, args: FleetArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        checked = _check(name, args)
+        super().__init__("hubspoke:index:Fleet", name, None, opts)
+        wiring = Wiring(name, self, opts, checked.config)
+        with inputs.refusing():
+            _declare(wiring, checked)
+        self.hub, self.spokes = wiring.hub, wiring.spokes
+        self.parts = wiring.parts
+        """The cloud and hub components, by name."""
+        self.outputs = wiring.outputs
+        """What `from_config` exports. It holds no credential."""
+        self.register_outputs({})
+
+    @classmethod
+    def from_config(cls, name: str = "fleet", opts: pulumi.ResourceOptions | None = None) -> "Fleet":
+        """Declare the fleet in the stack's `hubspoke:` config, and export its outputs."""
+        args: Any = _Prechecked(stack_config.read())
+        with inputs.refusing():
+            args.checked = stack_config.check(args)
+        fleet = cls(name, args, opts)
+        for key, value in fleet.outputs.items():
+            pulumi.export(key, value)
+        return fleet
+
+
+def _check(name: str, args: Any) -> Checked:
+    at = Problems((name,))
+    if inputs.has_pending(args):
+        at.error("a fleet's config cannot hold Outputs", "pass plain values, or use `Spoke` for that cluster")
+        inputs.report(at)
+    with inputs.refusing():
+        checked = args.checked if isinstance(args, _Prechecked) else check_config(dict(args), offline=False)
+    inputs.report(Problems(found=checked.problems), for_all=True)
+    return checked
+
+
+def _cloud(name: str) -> ModuleType:
+    """A cloud's wiring, imported only for a config that uses it."""
+    extra = {"gke": "gcp", "eks": "aws"}.get(name, name)
+    with extras.needed(extra):
+        return importlib.import_module(f"hubspoke.wiring.{extra}")
+
+
+def _declare(wiring: Wiring, checked: Checked) -> None:
+    config = wiring.config
+    wiring.egress = _egress(wiring)
+    wiring.hub = _hub(wiring)
+    wiring.outputs["hub"] = {
+        "name": wiring.hub.hub_name,
+        "namespace": wiring.hub.namespace,
+        "egress": wiring.egress,
+    }
+    changes.refuse_harm(wiring, checked)
+    for cloud in ("gcp", "aws"):
+        if getattr(config.hub.identity, cloud):
+            _cloud(cloud).identity(wiring)
+    spokes.prepare(wiring, lambda key: _cloud(str(config.spokes[key].cloud)).spoke(wiring, key))
+    hub_parts.foundation(wiring)
+    spokes.declare(wiring)
+    changes.declare_removals(wiring)
+    hub_parts.deployments(wiring)
+
+
+def _egress(wiring: Wiring) -> pulumi.Output[list[str]] | None:
+    egress = wiring.config.hub.egress
+    sources = [_cloud(cloud).egress(wiring) for cloud in ("gcp", "aws") if getattr(egress, f"{cloud}_nat")]
+    if not sources and not egress.cidrs:
+        return None
+    return pulumi.Output.all(egress.cidrs or [], *sources).apply(
+        lambda lists: cidrs.ordered(cidr for ranges in lists for cidr in ranges)
+    )
+
+
+def _hub(wiring: Wiring) -> Hub:
+    entry = wiring.config.hub
+    kubeconfig = plain(entry.kubeconfig) or _cloud("gke" if entry.gke else "eks").hub_kubeconfig(wiring)
+    reach: Any = {"kubeconfig": kubeconfig, "context": entry.context}
+    args: Any = {
+        # The bare name, which no spoke's key can lead to.
+        "connection": Connection(wiring.name, reach, wiring.options()),
+        "name": entry.name,
+        "namespace": entry.namespace,
+        "allow_loopback": entry.allow_loopback,
+        "respect_rbac": bool(entry.respect_rbac),
+        "former_owners": entry.former_owners,
+        "egress": wiring.egress,
+    }
+    hub = Hub(wiring.name, args, wiring.options())
+    hub.from_stack_file = True
+    return hub

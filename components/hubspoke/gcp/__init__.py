@@ -1,0 +1,5 @@
+"""Components for Google Cloud. They need the `gcp` extra."""
+
+from hubspoke import extras
+
+__getattr__, __dir__, __all__ = extras.attach(__name__, __file__)

@@ -1,0 +1,5 @@
+"""Components for the hub itself: Argo CD, its credentials, projects and applications."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

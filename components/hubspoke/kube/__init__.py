@@ -1,0 +1,1 @@
+"""Reading YAML and kubeconfigs, and talking to an API server. No Pulumi."""

@@ -1,0 +1,59 @@
+"""One look at what a hub holds, taken before anything is written to it."""
+
+from functools import cached_property
+from typing import Any
+
+from hubspoke.argocd import cluster_secret, destinations
+from hubspoke.argocd.cluster_secret import Registered
+from hubspoke.argocd.ownership import Registry
+from hubspoke.kube.client import Client, KubeError, operators_route, path
+
+
+class Survey:
+    """Each part is read on first use. A failure raises Refused: no guard passes for want of an answer."""
+
+    def __init__(self, client: Client, namespace: str) -> None:
+        self.client = client
+        self.namespace = namespace
+
+    @cached_property
+    def registry(self) -> Registry:
+        secrets = self.list(path("secrets", self.namespace), labelSelector=cluster_secret.SELECTOR)
+        return Registry(map(Registered, secrets))
+
+    @cached_property
+    def applications(self) -> list[dict[str, Any]]:
+        """In every namespace where that is allowed, since Argo CD can take them from any."""
+        with operators_route(self.client, "the hub"):
+            try:
+                return self.client.list(destinations.APPLICATIONS)
+            except KubeError as error:
+                if error.status != 403:
+                    raise
+            return self.client.list(path("applications", self.namespace, api="argoproj.io/v1alpha1"))
+
+    def secret(self, name: str) -> Registered | None:
+        """The Secret of that name, whatever its labels."""
+        if listed := self.registry.by_secret.get(name):
+            return listed
+        found = self.get(path("secrets", self.namespace, name))
+        return Registered(found) if found else None
+
+    def lacks_namespace(self) -> bool:
+        with operators_route(self.client, "the hub"):
+            try:
+                return not self.registry.by_secret and not self.client.get(
+                    path("namespaces", name=self.namespace)
+                )
+            except KubeError as error:
+                if error.status != 403:
+                    raise
+                return False
+
+    def get(self, at: str) -> dict[str, Any] | None:
+        with operators_route(self.client, "the hub"):
+            return self.client.get(at)
+
+    def list(self, at: str, **query: str) -> list[dict[str, Any]]:
+        with operators_route(self.client, "the hub"):
+            return self.client.list(at, **query)

@@ -1,0 +1,1 @@
+"""Rules for plain values, written once for config, components and doctor. No Pulumi, no I/O."""

@@ -1,0 +1,1 @@
+"""Components that register a spoke."""

@@ -1,0 +1,40 @@
+"""The dynamic resource that carries a stack file's consent to a removal to the guard on the hub.
+
+The guard's delete sees only old state, so the consent is an annotation on the Secret that is to go.
+"""
+
+from pulumi import dynamic
+
+from hubspoke.argocd import stamps
+from hubspoke.dynamic import Props
+from hubspoke.kube.client import operators_route, path, reach
+from hubspoke.kube.survey import Survey
+
+
+class RemovalConsent(dynamic.Resource, module="hubspoke", name="RemovalConsent"):
+    """Takes `hub` (a `Connection.reach`), `namespace`, `owners` and the spoke's `key`."""
+
+
+class _Consent(dynamic.ResourceProvider):
+    def create(self, props: Props) -> dynamic.CreateResult:
+        _mark(props, "true")
+        return dynamic.CreateResult(props["key"], props)
+
+    def update(self, _id: str, _olds: Props, _news: Props) -> dynamic.UpdateResult:
+        _mark(_news, "true")
+        return dynamic.UpdateResult(_news)
+
+    def delete(self, _id: str, _props: Props) -> None:
+        _mark(_props, None)
+
+
+PROVIDER = _Consent()
+
+
+def _mark(props: Props, value: str | None) -> None:
+    hub, namespace = reach(props["hub"]), props["namespace"]
+    cluster = Survey(hub, namespace).registry.recorded([props["key"]], props["owners"])
+    if cluster and cluster.owner in props["owners"]:
+        with operators_route(hub, "the hub"):
+            changes = {"metadata": {"annotations": {stamps.REMOVAL: value}}}
+            hub.patch(path("secrets", namespace, cluster.secret_name), changes)

@@ -1,0 +1,83 @@
+"""A ServiceAccount's token."""
+
+import base64
+from typing import Any
+
+import pulumi
+import pulumi_kubernetes as k8s
+from typing_extensions import Required, TypedDict
+
+from hubspoke.argocd import rbac, stamps
+from hubspoke.core import inputs, options
+from hubspoke.problems import Problems
+from hubspoke.rules import names
+from hubspoke.spoke.access import SpokeAccess
+
+
+class SpokeTokenArgs(TypedDict, total=False):
+    """The arguments of `SpokeToken`."""
+
+    access: Required[SpokeAccess]
+    """Whose ServiceAccount gets the token."""
+    rotation: pulumi.Input[str]
+    """Any text. Changing it makes a new token, and revokes the old one after its users are updated."""
+    revoked_by_registration: bool
+    """Leave a replaced token for the `ClusterSecret` to revoke once the hub really holds the new one."""
+
+
+@pulumi.type_token("hubspoke:index:SpokeToken")
+class SpokeToken(pulumi.ComponentResource):
+    """The token Secret that Kubernetes 1.24 and later no longer make, its wait and its rotation."""
+
+    secret: k8s.core.v1.Secret
+    """The Secret on the spoke."""
+    token: pulumi.Output[str]
+    """The bearer token, as a secret."""
+
+    def __init__(self, name: str, args: SpokeTokenArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        at = Problems((name,))
+        inputs.check_args(args, SpokeTokenArgs, at)
+        self.access = access = args["access"]
+        self.revoked_by_registration = bool(args.get("revoked_by_registration"))
+        if access.account is None:
+            (at / "access").error("it has no ServiceAccount", "leave out its `user` and `group`")
+        if self.revoked_by_registration and access.connection is None:
+            (at / "access").error("revoking needs a kubeconfig", "give it a `connection`, not a `provider`")
+        inputs.report(at)
+        super().__init__("hubspoke:index:SpokeToken", name, None, opts)
+        rotation = args.get("rotation")
+        self.secret = k8s.core.v1.Secret(
+            # Auto-named: a Secret made again under one name holds the same token, revoked or not.
+            f"{names.slug(name, 130)}-hubspoke-{access.hub.hub_name}",
+            type=rbac.TOKEN_TYPE,
+            metadata={
+                "namespace": access.account_namespace,
+                "labels": options.MANAGED_BY,
+                "annotations": {
+                    rbac.ACCOUNT_ANNOTATION: access.object_name,
+                    stamps.ROTATION: ""
+                    if rotation is None
+                    else pulumi.Output.from_input(rotation).apply(names.as_text),
+                    # Without this the provider gives the token controller a fixed 5 s.
+                    "pulumi.com/waitFor": "jsonpath={.data.token}",
+                },
+            },
+            opts=options.child(
+                self,
+                opts,
+                provider=access.provider,
+                depends_on=[access.account],
+                replace_on_changes=["metadata.annotations"],
+                retain_on_delete=self.revoked_by_registration or None,
+                custom_timeouts=pulumi.CustomTimeouts(create="3m"),
+            ),
+        )
+        self.token = pulumi.Output.secret(self.secret.data.apply(_decode))
+        self.register_outputs({})
+
+
+def _decode(data: Any) -> Any:
+    token = (data or {}).get("token")
+    if token is None and pulumi.runtime.is_dry_run():
+        return pulumi.UNKNOWN
+    return base64.b64decode(token or "").decode()

@@ -1,0 +1,1 @@
+"""The parts of `Fleet`: each turns one part of the config into components."""

@@ -1,0 +1,68 @@
+"""Holds the config against what the hub has, before any spoke is declared."""
+
+import pulumi
+
+from hubspoke.argocd import cluster_secret, destinations, ownership, stamps
+from hubspoke.config.checks import Checked
+from hubspoke.core import inputs
+from hubspoke.core.connection import Connection
+from hubspoke.dynamic import Provider
+from hubspoke.kube.survey import Survey
+from hubspoke.problems import Problems, camel, quote
+from hubspoke.spoke.consent import RemovalConsent
+from hubspoke.wiring.context import Wiring
+
+
+def refuse_harm(wiring: Wiring, checked: Checked) -> None:
+    """Refuse every duplicate, unannounced rename and harmful removal, all at once."""
+    survey, top = wiring.hub.plain_survey, Problems(spelling=camel)
+    assert survey is not None, "a fleet's hub has a plain kubeconfig"
+    with inputs.refusing():
+        if wiring.config.hub.install is None and survey.lacks_namespace():
+            (top.key("hubspoke:hub") / "namespace").error(
+                f"the hub has no namespace {quote(survey.namespace)}",
+                "name Argo CD's namespace, check the hub's `context`, or set `install`",
+            )
+        _check_claims(wiring, checked, survey, top.key("hubspoke:spokes"))
+        if not any(top.of("error")):  # An unannounced rename would also read as a removal.
+            _check_removals(wiring, survey, top.key("hubspoke:spokes"))
+    inputs.report(top, for_all=True)
+
+
+def _check_claims(wiring: Wiring, checked: Checked, survey: Survey, at: Problems) -> None:
+    for key, spoke in wiring.config.spokes.items():
+        r, former = checked.registrations[key], spoke.former_keys or []
+        recorded = wiring.hub.recorded([key, *former])
+        name = spoke.secret_name or (recorded.secret_name if recorded else cluster_secret.default_name(key))
+        claim = ownership.Claim(key, former, name, r["server"], r["name"])
+        existing = survey.registry.by_secret.get(name)
+        ownership.check_claim(claim, existing, survey.registry, wiring.hub.owners, at.key(key))
+
+
+def _check_removals(wiring: Wiring, survey: Survey, at: Problems) -> None:
+    config = wiring.config
+    declared = {*config.spokes, *(old for spoke in config.spokes.values() for old in spoke.former_keys or ())}
+    for cluster in survey.registry.by_secret.values():
+        key = cluster.key or ""
+        resource = cluster.annotations.get(stamps.RESOURCE, "")
+        in_this_fleet = ":Fleet$" in resource and resource.endswith("::" + wiring.spoke_name(key))
+        leaves = cluster.owner in wiring.hub.owners and in_this_fleet and key not in declared
+        if leaves and not cluster.released and key not in config.removed:
+            how = f"add {quote(key)} to `hubspoke:removed`"
+            destinations.check_removal(cluster, survey.applications, at, how)
+
+
+def declare_removals(wiring: Wiring) -> None:
+    hub = wiring.hub
+    for key, removal in wiring.config.removed.items():
+        name = wiring.spoke_name(key)
+        props = {
+            "key": key,
+            "hub": hub.connection.reach,
+            "namespace": hub.namespace,
+            "owners": sorted(hub.owners),
+        }
+        RemovalConsent(Provider("removal-consent"), name, props, pulumi.ResourceOptions(parent=wiring.fleet))
+        if removal.dead:
+            # Under the name that the spoke's own connection had, so that its deletes go through this one.
+            Connection(name, {"kubeconfig": "", "gone": True}, wiring.options())

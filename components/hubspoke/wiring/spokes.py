@@ -1,0 +1,57 @@
+"""Turns spoke entries into components."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import pulumi
+
+from hubspoke.config.spoke import SpokeConfig
+from hubspoke.core.connection import Connection
+from hubspoke.spoke.args import SpokeArgs
+from hubspoke.spoke.spoke import Spoke
+from hubspoke.wiring.context import Route, Wiring
+
+
+def prepare(wiring: Wiring, cloud_route: Callable[[str], Route]) -> None:
+    """Work out each spoke's arguments, and declare its connection and cloud resources."""
+    for key, spoke in wiring.config.spokes.items():
+        if spoke.offline and not wiring.hub.recorded([key, *(spoke.former_keys or ())]):
+            pulumi.log.warn(
+                f"spoke '{key}' is offline and not registered yet, so it is left out", wiring.fleet
+            )
+            continue
+        wiring.spoke_args[key] = _arguments(wiring, key, spoke, cloud_route(key) if spoke.cloud else Route())
+
+
+def _arguments(wiring: Wiring, key: str, spoke: SpokeConfig, route: Route) -> dict[str, Any]:
+    entry = spoke.arguments()
+    args = {name: value for name, value in entry.items() if name in SpokeArgs.__annotations__}
+    access = {**args.get("access", {}), **(route.args.get("access") or {})}
+    args = {"verify": True, **args, **route.args, "hub": wiring.hub, "key": key, "access": None}
+    if route.kubeconfig is not None or not spoke.cloud:
+        kubeconfig = entry.get("kubeconfig", route.kubeconfig)
+        if kubeconfig is not None:
+            reach: Any = {
+                "kubeconfig": kubeconfig,
+                "context": entry.get("context"),
+                "skip_update_unreachable": True,
+            }
+            args["connection"] = Connection(wiring.spoke_name(key), reach, wiring.spoke_options(key))
+            args["access"] = access
+    return args
+
+
+def declare(wiring: Wiring) -> None:
+    for key, args in wiring.spoke_args.items():
+        wiring.spokes[key] = Spoke(wiring.spoke_name(key), cast(SpokeArgs, args), wiring.options())
+    wiring.outputs["spokes"] = {
+        key: {
+            "name": spoke.cluster_name,
+            "server": spoke.server,
+            "auth": wiring.config.spokes[key].method,
+            "namespaces": spoke.namespaces,
+            "labels": spoke.labels,
+            "secretName": spoke.cluster_secret.secret_name,
+        }
+        for key, spoke in sorted(wiring.spokes.items())
+    }
