@@ -44,7 +44,7 @@ $(VENV)/.created:
 	@touch $@
 
 $(VENV)/.demo: $(VENV)/.created requirements-dev.txt pyproject.toml
-	@echo "Installing the demo's Python packages, which takes about a minute"
+	@echo "Installing the demo's Python packages, which takes a minute or two"
 	$(PIP) --constraint requirements-dev.txt --editable . psutil py-rattler ruamel.yaml
 	@touch $@
 
