@@ -1,0 +1,72 @@
+"""Whether Argo CD runs, by what its workloads say and by whether it answers."""
+
+import time
+
+from hubspoke.doctor.findings import Finding
+from hubspoke.doctor.probe import Probe
+from hubspoke.kube.client import Client, Json, KubeError, path
+from hubspoke.problems import printable, quote
+
+CONTROLLER = "application-controller"
+GRACE = 10.0
+"""Seconds to wait for a controller that has no workload in the namespace, as a hosted one has not."""
+
+
+class NotRunning(Exception):
+    """No controller will answer."""
+
+    def __init__(self, namespace: str, evidence: str) -> None:
+        super().__init__(evidence)
+        self.finding = Finding(
+            "argocd-not-running",
+            f"Argo CD is not running in the hub's namespace {quote(namespace)}",
+            "install or start it, or correct the hub's `namespace`; to register spokes ahead of it, set "
+            "`verify: false`",
+            evidence,
+        )
+
+
+def workloads(hub: Client, namespace: str) -> list[Json]:
+    """The namespace's StatefulSets and Deployments; none where they may not be listed."""
+    try:
+        return [
+            workload
+            for resource in ("statefulsets", "deployments")
+            for workload in hub.list(path(resource, namespace, api="apps/v1"))
+        ]
+    except KubeError as error:
+        if error.status != 403:
+            raise
+        return []
+
+
+def component(among: list[Json], name: str) -> Json | None:
+    """The workload of a component such as `repo-server`, whatever the release is called."""
+    for workload in among:
+        labels = workload["metadata"].get("labels") or {}
+        if labels.get("app.kubernetes.io/component") == name or workload["metadata"]["name"].endswith(
+            f"argocd-{name}" if name == "server" else name
+        ):
+            return workload
+    return None
+
+
+def require(probe: Probe, deadline: float) -> None:
+    """Return once a controller has answered. One that is visibly starting gets until the deadline."""
+    workload = component(workloads(probe.hub, probe.namespace), CONTROLLER)
+    started = time.monotonic()
+    if workload is None:
+        if not probe.answers(min(deadline, started + GRACE)):
+            raise NotRunning(
+                probe.namespace, "it has no application controller's workload, and nothing answered a probe"
+            )
+        return
+    name = printable(workload["metadata"]["name"])
+    if workload["spec"].get("replicas") == 0:
+        raise NotRunning(probe.namespace, f"{name} is scaled to 0")
+    if not probe.answers(deadline):
+        ready = (workload.get("status") or {}).get("readyReplicas", 0)
+        raise NotRunning(
+            probe.namespace,
+            f"{name} had {ready} ready pods and answered no probe in {time.monotonic() - started:.0f} s",
+        )

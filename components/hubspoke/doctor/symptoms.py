@@ -1,0 +1,177 @@
+"""From the words of Argo CD's complaint about a cluster to the fault behind it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hubspoke.argocd.cluster_secret import Registered
+from hubspoke.doctor.findings import Finding
+from hubspoke.problems import listing, printable, quote
+from hubspoke.rules import urls
+
+REPAIR = "if the spoke was rebuilt or its token revoked, `pulumi up --refresh` repairs it"
+NETWORK = ("dns", "refused", "timeout", "proxy", "unreachable")
+
+_CODES = (
+    ("exec-exit-20", r"failed with exit code 20\b"),
+    ("exec-failed", r"getting credentials: |exec plugin: "),
+    ("proxy", r"proxyconnect |socks connect |Proxy Authentication Required|parse proxy url"),
+    ("dns", r"no such host|dial tcp: lookup |server misbehaving"),
+    ("certificate-expired", r"certificate has expired or is not yet valid|tls: expired certificate"),
+    (
+        "name-mismatch",
+        r"certificate is valid for|certificate is not valid for any|cannot validate certificate",
+    ),
+    ("wrong-ca", r"signed by unknown authority|unable to load root certificates"),
+    ("refused", r"connection refused"),
+    ("timeout", r"i/o timeout|handshake timeout|deadline exceeded|Client\.Timeout|connection timed out"),
+    ("no-credentials", r'User \\?"system:anonymous|zero resources returned'),
+    ("unauthorized", r"provide credentials|Unauthorized|must be logged in"),
+    ("no-rights", r"is forbidden|forbidden: User"),
+    ("unreachable", r"no route to host|network is unreachable|connection reset|connection lost|\bEOF\b"),
+)
+_DENIAL = re.compile(
+    r'User "(?P<user>[^"]*)" cannot (?P<verb>\w+) resource "(?P<resource>[^"]*)" in API group "[^"]*"'
+    r'(?: in the namespace "(?P<namespace>[^"]*)")?'
+)
+_PREAMBLE = re.compile(
+    r"^(Failed to load live state: |failed to get cluster info for \S+ |error synchronizing cache state : "
+    r"|failed to get managed objects: |unexpected error getting managed object: )+"
+)
+
+
+def code_of(message: str) -> str:
+    return next((code for code, pattern in _CODES if re.search(pattern, message)), "cluster-error")
+
+
+def denial(message: str) -> dict[str, str] | None:
+    """The `user`, `verb`, `resource` and `namespace` of an RBAC refusal."""
+    found = _DENIAL.search(message)
+    return found.groupdict("") if found else None
+
+
+def section(config: Mapping[str, Any] | None, key: str) -> dict[str, Any]:
+    value = (config or {}).get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def aws_login(cluster: Registered) -> dict[str, Any] | None:
+    """`clusterName`, `roleARN`, `profile` and `env` of a cluster that Argo CD enters through AWS."""
+    if aws := section(cluster.config, "awsAuthConfig"):
+        return {**aws, "env": {}}
+    plugin = section(cluster.config, "execProviderConfig")
+    args = plugin.get("args")
+    if not (str(plugin.get("command")).endswith("argocd-k8s-auth") and isinstance(args, list)):
+        return None
+    words = [part for arg in args for part in str(arg).split("=", 1)]
+    flags = dict(zip(words, words[1:], strict=False))
+    keys = {"clusterName": "--cluster-name", "roleARN": "--role-arn", "profile": "--profile"}
+    login = {key: flags[flag] for key, flag in keys.items() if flag in flags}
+    return {**login, "env": section(plugin, "env")} if words[:1] == ["aws"] else None
+
+
+def runs_a_command(cluster: Registered) -> bool:
+    return bool(section(cluster.config, "awsAuthConfig") or section(cluster.config, "execProviderConfig"))
+
+
+def scrub(message: str, cluster: Registered | None = None) -> str:
+    """A server's words, fit to print: short, and without the credentials that it may have echoed."""
+    config = cluster.config if cluster else None
+    env = section(section(config, "execProviderConfig"), "env")
+    hidden = [(config or {}).get("bearerToken"), (config or {}).get("password")]
+    hidden += [value for key, value in env.items() if re.search("SECRET|PASSWORD|KEY$|TOKEN$", key)]
+    for value in hidden:
+        if isinstance(value, str) and len(value) > 3:
+            message = message.replace(value, "***")
+    message = re.sub(r"://[^/\s]*@", "://***@", _PREAMBLE.sub("", message))
+    return printable(" ".join(message.split())[:700])
+
+
+def timed_out(cluster: Registered, egress: Sequence[str], evidence: str) -> Finding:
+    source = f"the hub's egress addresses ({listing(egress)})" if egress else "the hub's egress address"
+    return Finding(
+        "timeout",
+        f"the hub's route to the spoke timed out (from Argo CD to {quote(urls.redact(cluster.server))})",
+        f"admit {source} in the spoke's allow-list or firewall, and check the hub's NetworkPolicies"
+        + ("" if egress else "; declare the hub's `egress` to have it named here"),
+        evidence,
+    )
+
+
+def diagnose(message: str, cluster: Registered, egress: Sequence[str] = ()) -> Finding:
+    code, evidence = code_of(message), scrub(message, cluster)
+    if code == "timeout":
+        return timed_out(cluster, egress, evidence)
+    if code == "no-rights":
+        return _forbidden(message, cluster, evidence)
+    if code == "unauthorized" and (login := aws_login(cluster)):
+        role = quote(login["roleARN"]) if login.get("roleARN") else "the hub's own role"
+        return Finding(
+            "no-access-entry",
+            f"the hub signed a token as {role}, but the cluster does not know that role",
+            f"give the role an access entry (or an aws-auth line), and check that the cluster is called "
+            f"{quote(login.get('clusterName', ''))}; a recreated role needs a new entry",
+            evidence,
+        )
+    cause, fix = _wording(code, cluster)
+    return Finding(code, cause, fix, evidence)
+
+
+def _wording(code: str, cluster: Registered) -> tuple[str, str]:
+    server = quote(urls.redact(cluster.server))
+    route = f"the hub's route to the spoke failed (from Argo CD to {server})"
+    proxy = quote(urls.redact(str((cluster.config or {}).get("proxyUrl") or "HTTPS_PROXY")))
+    return {
+        "dns": (
+            f"{route}: the name does not resolve there",
+            "set `server` to a name that the hub's DNS knows",
+        ),
+        "refused": (
+            f"{route}: nothing listens there",
+            "check the port in `server`, and that the spoke is up",
+        ),
+        "unreachable": (f"{route}: there is no path, or it was cut", "check routes, peering and firewalls"),
+        "proxy": (f"{route}: the proxy {proxy} cannot be used", "start the proxy, or correct `proxyUrl`"),
+        "wrong-ca": (
+            f"the certificate of {server} is not signed by the registered CA",
+            f"set `caData` to the cluster's current CA, or to `system` for a public one; {REPAIR}",
+        ),
+        "name-mismatch": (
+            f"the certificate of {server} is for other names",
+            "set `serverName` to one of them, or add this name to the certificate",
+        ),
+        "certificate-expired": (
+            f"a certificate for {server} has expired, or is not valid yet",
+            "renew it, and check both clusters' clocks",
+        ),
+        "no-credentials": (
+            "the spoke takes the hub for an anonymous user, though the cluster may read Successful",
+            "give the spoke a kubeconfig so that hubspoke makes a token, or set one credential",
+        ),
+        "unauthorized": (
+            "the spoke rejects the hub's credential, though the cluster may still read Successful",
+            f"{REPAIR}; a credential that was made elsewhere must be replaced",
+        ),
+        "exec-exit-20": (
+            "argocd-k8s-auth on the hub could not get a cloud credential; the spoke was not asked",
+            "run `hubspoke doctor`, which looks for the broken link in the hub's identity and its log",
+        ),
+        "exec-failed": (
+            "the command in `execProviderConfig` gave Argo CD no credential",
+            "check that Argo CD's image has it; the application controller's log has its output",
+        ),
+    }.get(code, (f"Argo CD cannot use {server}", "read the evidence and the application controller's log"))
+
+
+def _forbidden(message: str, cluster: Registered, evidence: str) -> Finding:
+    denied = denial(message) or {}
+    who = quote(denied["user"]) if denied else "the hub"
+    where = f"in namespace {quote(denied['namespace'])}" if denied.get("namespace") else "across the cluster"
+    one = denied.get("namespace") and len(cluster.namespaces) > 1
+    return Finding(
+        "namespace-rights" if one else "no-rights",
+        f"{who} lacks rights {where}, and one kind that Argo CD cannot watch fails the whole cluster",
+        "grant list and watch on everything there (`pulumi up --refresh` restores what hubspoke granted), "
+        "correct `namespaces`, or set resource.respectRBAC on the hub",
+        evidence,
+    )
