@@ -1,0 +1,132 @@
+"""Egress NetworkPolicies for Argo CD's pods: how they are made, and what any policy lets out."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from hubspoke.argocd import repositories, selectors
+from hubspoke.problems import Problems, known, quote
+from hubspoke.rules import cidrs, urls
+
+NAME_LABEL = "app.kubernetes.io/name"
+CONTROLLER, SERVER = "argocd-application-controller", "argocd-server"
+REPO_SERVER, APPLICATION_SET = "argocd-repo-server", "argocd-applicationset-controller"
+CLUSTERS_POLICY, GIT_POLICY = "hubspoke-egress-clusters", "hubspoke-egress-git"
+
+Endpoint = tuple[str | None, int]
+"""A host and a TCP port. None stands for any host."""
+
+CLOUD_ENDPOINTS: dict[str, list[Endpoint]] = {
+    # GKE's metadata server, with Dataplane V2 and without.
+    "gcp": [("169.254.169.254", 80), ("169.254.169.252", 988), ("169.254.169.252", 987)],
+    # The Pod Identity agent; then STS and KMS, which have no fixed addresses.
+    "aws": [("169.254.170.23", 80), ("fd00:ec2::23", 80), (None, 443)],
+}
+"""What a pod must reach to get its cloud identity."""
+
+_PORTS = {"https": 443, "oci": 443, "http": 80, "ssh": 22, "socks5": 1080}
+_DNS = {"ports": [{"protocol": protocol, "port": port} for port in (53, 5353) for protocol in ("UDP", "TCP")]}
+_OWN_NAMESPACE: dict[str, Any] = {"to": [{"podSelector": {}}]}
+
+Rule = dict[str, Any]
+
+
+def endpoint(url: str) -> Endpoint | None:
+    """Where a server's, proxy's or repository's URL leads. None for the hub's own API, or no URL."""
+    parts = repositories.split(url.strip())
+    if parts is None or urls.server_identity(url) == urls.server_identity(urls.IN_CLUSTER):
+        return None
+    return parts.hostname, parts.port or _PORTS.get(parts.scheme, 443)
+
+
+def rules(endpoints: Iterable[Endpoint], hosts: Mapping[str, Sequence[str]]) -> list[Rule]:
+    """One rule a port, in a stable order.
+
+    A policy cannot name a host, and its address today may not be tomorrow's: a name that `hosts` gives no
+    ranges for opens its port to every address.
+    """
+    ranges: dict[int, list[str]] = {}
+    anywhere = set()
+    by_name = {name.lower(): found for name, found in hosts.items()}
+    for host, port in endpoints:
+        address = urls.ip_address(host) if host else None
+        found = [str(address)] if address else by_name.get(host or "*")
+        ranges.setdefault(port, []).extend(found or ())
+        if not found:
+            anywhere.add(port)
+    return [
+        {"ports": [{"protocol": "TCP", "port": port}]}
+        | ({} if port in anywhere else {"to": [{"ipBlock": {"cidr": c}} for c in cidrs.ordered(found)]})
+        for port, found in sorted(ranges.items())
+    ]
+
+
+def spec(pods: Sequence[str], egress: Iterable[Rule]) -> dict[str, Any]:
+    """A policy's spec. DNS stays open, as does Argo CD's namespace, for Redis, Dex and the repo-server."""
+    return {
+        "podSelector": {"matchExpressions": [{"key": NAME_LABEL, "operator": "In", "values": [*pods]}]},
+        "policyTypes": ["Egress"],
+        "egress": [_DNS, _OWN_NAMESPACE, *egress],
+    }
+
+
+def restricting(policies: Iterable[Mapping[str, Any]], labels: Mapping[str, str]) -> list[Mapping[str, Any]]:
+    """The NetworkPolicy objects that limit the egress of a pod with these labels."""
+    return [
+        policy
+        for policy in policies
+        if ("Egress" in (policy["spec"].get("policyTypes") or ()) or policy["spec"].get("egress"))
+        and selectors.matches(policy["spec"].get("podSelector") or {}, labels)
+    ]
+
+
+def allows(
+    policies: Iterable[Mapping[str, Any]],
+    labels: Mapping[str, str],
+    host: str,
+    port: int,
+    protocol: str = "TCP",
+) -> bool | None:
+    """Whether a pod may reach a host outside its cluster. None: it depends on what the name resolves to."""
+    limits = restricting(policies, labels)
+    address = urls.ip_address(host)
+    verdict: bool | None = not limits
+    for rule in (rule for policy in limits for rule in policy["spec"].get("egress") or ()):
+        if rule.get("ports") and not any(_has_port(entry, port, protocol) for entry in rule["ports"]):
+            continue
+        if not rule.get("to"):
+            return True
+        for block in (peer["ipBlock"] for peer in rule["to"] if peer.get("ipBlock")):
+            excepted = block.get("except") or ()
+            if address is None and (excepted or cidrs.network(block["cidr"]).prefixlen):
+                verdict = None
+            elif address is None or (
+                cidrs.covers([block["cidr"]], str(address)) and not cidrs.covers(excepted, str(address))
+            ):
+                return True
+    return verdict
+
+
+def _has_port(entry: Mapping[str, Any], port: int, protocol: str) -> bool:
+    first = entry.get("port")
+    in_range = first is None or (isinstance(first, int) and first <= port <= (entry.get("endPort") or first))
+    return in_range and entry.get("protocol", "TCP") == protocol
+
+
+def check(given: Mapping[str, Any], at: Problems) -> None:
+    """`given` has `EgressPolicyArgs`' names."""
+    for host, ranges in (given.get("hosts") or {}).items():
+        if not cidrs.check_cidrs(ranges, (at / "hosts").key(host)) and not ranges:
+            (at / "hosts").key(host).error("the list is empty", "give the host's ranges, or remove it")
+    cidrs.check_cidrs(given.get("git_cidrs"), at / "git_cidrs")
+    for index, url in enumerate(given.get("endpoints") or ()):
+        parts = urls.split(url) if known(url) else None
+        if known(url) and not (parts and (parts.port or parts.scheme in _PORTS)):
+            (at / "endpoints").key(index).error(
+                f"{quote(urls.redact(url))} does not give a host and a port",
+                "write it like https://sso.example.com or tcp://10.0.0.5:6379",
+            )
+    for index, rule in enumerate(given.get("egress") or ()):
+        if not rule or set(rule) - {"to", "ports"}:
+            (at / "egress").key(index).error(
+                "Kubernetes would read this as a rule that allows more than it says", "use `to` and `ports`"
+            )

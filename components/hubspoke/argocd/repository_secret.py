@@ -1,0 +1,270 @@
+"""What makes a repository or a credential template valid, and how it is written to the hub.
+
+`given` is a mapping with `RepositoryArgs`' names. Any value may be UNKNOWN.
+"""
+
+import base64
+import binascii
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from hubspoke.argocd import repositories
+from hubspoke.argocd.repositories import REPOSITORY, TEMPLATE, Entry
+from hubspoke.problems import UNKNOWN, Problems, known, quote
+from hubspoke.rules import names, pem, urls
+
+SECTIONS = {"repositories": REPOSITORY, "credentials": TEMPLATE}
+TYPES = ("git", "helm", "oci")
+SHIPPED_HOSTS = (
+    "github.com",
+    "[ssh.github.com]:443",
+    "gitlab.com",
+    "bitbucket.org",
+    "ssh.dev.azure.com",
+    "vs-ssh.visualstudio.com",
+)
+"""The SSH hosts whose keys come with Argo CD."""
+
+_METHODS = ("password", "bearer_token", "ssh_private_key", "github_app")
+_SCHEMES = {"git": ("https", "http", "ssh"), "helm": ("https", "http", "oci"), "oci": ("oci",)}
+
+Given = Mapping[str, Any]
+
+
+def secret_name(kind: str, key: str) -> str:
+    return f"hubspoke-{'repo' if kind == REPOSITORY else 'creds'}-{key}"
+
+
+def method(given: Given) -> str | None:
+    return next((name for name in _METHODS if given.get(name) is not None), None)
+
+
+def url_of(kind: str, given: Given) -> str:
+    """The URL as it is written to the hub."""
+    url = str(given["url"]).strip()
+    return repositories.bounded(url) if kind == TEMPLATE else url
+
+
+def shown(url: str) -> str:
+    """A URL for a report. SSH's user is no secret."""
+    plain_ssh = re.fullmatch(r"(ssh://)?[\w.-]{1,32}@[^@?#]+", url)
+    return url if plain_ssh else urls.redact(url)
+
+
+def each(sections: Given) -> Iterator[tuple[str, str, Given]]:
+    """Each (section, key, given) in a mapping with `repositories` and `credentials`."""
+    for section in SECTIONS:
+        for key, given in sorted((sections.get(section) or {}).items()):
+            yield section, key, given
+
+
+def entry(section: str, key: str, given: Given) -> Entry | None:
+    """None while its URL or project cannot be seen."""
+    if not known(given.get("url")) or given.get("project") is UNKNOWN:
+        return None
+    kind = SECTIONS[section]
+    return Entry(
+        kind,
+        f"{section}.{key}",
+        url_of(kind, given),
+        given.get("project") or "",
+        method(given) is not None,
+        bool(given.get("public")),
+        secret_name=secret_name(kind, key),
+    )
+
+
+def check_url(url: Any, at: Problems) -> bool:
+    """Whether this is a repository's URL that can be judged further."""
+    if not known(url):
+        return False
+    url = str(url).strip()
+    parts, ssh = repositories.split(url), repositories.is_ssh(url)
+    if ("@" in url and not ssh) or "?" in url or "#" in url:
+        at.error(
+            f"{quote(urls.redact(url))} holds a user, password or query, which Argo CD shows to everyone",
+            "give the bare URL, and put the credential in `username` and `password`",
+        )
+    elif parts is None or parts.scheme not in ("https", "http", "ssh", "oci") or not url.isascii():
+        at.error(
+            f"{quote(shown(url))} is not a repository's URL",
+            "write it like https://host/org/repo.git or git@host:org/repo.git",
+        )
+    elif parts.scheme == "ssh" and not ssh:
+        at.error(
+            "Argo CD takes a URL for SSH only if it names a user", "write it like ssh://git@host/repo.git"
+        )
+    elif {".", ".."} & set(parts.path.lower().replace("%2e", ".").split("/")):
+        at.error("the path has a '.' or '..', so it would get another path's credential", "write it out")
+    else:
+        return True
+    return False
+
+
+def check(kind: str, given: Given, at: Problems, *, allow_loopback: bool) -> None:
+    _check_method(kind, given, at)
+    names.check_object_name(given.get("project"), at / "project")
+    pem.check_certificates(given.get("ca_data"), at / "ca_data")
+    _check_known_hosts(given.get("known_hosts"), at / "known_hosts")
+    type_ = given.get("type") or "git"
+    if type_ not in TYPES:
+        (at / "type").error(f"{quote(type_)} is no type of repository", f"use {', '.join(TYPES)}")
+    elif check_url(given.get("url"), at / "url"):
+        _check_transport(kind, type_, given, at, allow_loopback)
+
+
+def _check_method(kind: str, given: Given, at: Problems) -> None:
+    methods = [name for name in _METHODS if given.get(name) is not None]
+    if len(methods) > 1:
+        at.error(f"authentication is mixed ({', '.join(map(at.word, methods))})", "keep one")
+    elif not methods and kind == TEMPLATE:
+        at.error("there is no credential", f"set one of {', '.join(map(at.word, _METHODS))}")
+    elif methods and given.get("public"):
+        (at / "public").error("a public repository gets no credential", "remove one or the other")
+    if (given.get("username") is None) != (given.get("password") is None):
+        at.error("`username` and `password` go together", "set both; most hosts take any name with a token")
+    for name in ("username", "password", "bearer_token"):
+        if known(given.get(name)) and not str(given[name]).strip():
+            (at / name).error("this is empty", "set it, or remove the key")
+    app = given.get("github_app") or {}
+    for name in ("id", "installation_id"):
+        if known(app.get(name)) and not re.fullmatch(r"[0-9]{1,18}", str(names.as_text(app[name]))):
+            (at / "github_app" / name).error("this is not a number", "copy it from the App's settings")
+    pem.check_private_key(app.get("private_key"), None, at / "github_app" / "private_key")
+    base = app.get("enterprise_base_url")
+    if check_url(base, here := at / "github_app" / "enterprise_base_url") and not base.startswith("https://"):
+        here.error("the App's token would travel in the clear", "write it like https://host/api/v3")
+    if known(key := given.get("ssh_private_key")):
+        _check_ssh_key(str(key), at / "ssh_private_key")
+
+
+def _check_ssh_key(key: str, at: Problems) -> None:
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives import serialization
+
+    load = serialization.load_ssh_private_key if "OPENSSH" in key else serialization.load_pem_private_key
+    try:
+        load(_key_text(key).encode(), None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        at.error(
+            "this does not parse as a private key without a passphrase",
+            "give the key file's whole content, with its line breaks",
+        )
+
+
+def _key_text(key: str) -> str:
+    """OpenSSH refuses a key without its last line break, which `pulumi config set` drops."""
+    return key.strip().replace("\r\n", "\n") + "\n"
+
+
+def _check_transport(kind: str, type_: str, given: Given, at: Problems, allow_loopback: bool) -> None:
+    url, how = str(given["url"]).strip(), method(given)
+    parts = repositories.split(url)
+    assert parts is not None and parts.hostname is not None
+    ssh, bare = parts.scheme == "ssh", parts.scheme == "oci" and not url.startswith("oci://")
+    if parts.scheme not in _SCHEMES[type_] or (parts.scheme == "oci" and bare != (type_ == "helm")):
+        (at / "url").error(
+            f"this is not the URL of a repository of type {type_}",
+            "git takes https:// or SSH, helm takes https:// or a registry without a scheme, oci takes oci://",
+        )
+    elif how and ((how == "ssh_private_key") != ssh or (type_ != "git" and how != "password")):
+        (at / how).error(
+            "Argo CD cannot use this credential with this URL",
+            "an SSH URL takes a key, and only git over HTTPS takes a GitHub App or a bearer token",
+        )
+    elif how and parts.scheme == "http" and not (allow_loopback and urls.is_loopback(parts.hostname)):
+        (at / "url").error("this is not TLS, so the credential would travel in the clear", "use https://")
+    elif kind == TEMPLATE and url.lower().rstrip("/").endswith(".git"):
+        (at / "url").error(
+            "this names one repository; as a prefix it would match every name that starts like it",
+            "move the entry to `repositories`",
+        )
+    elif how and kind == REPOSITORY and parts.scheme == "oci" and not parts.path.strip("/"):
+        (at / "url").warn(
+            "for a chart's dependencies, Argo CD also sends this credential to hosts whose names start alike",
+            "add the registry's path to the URL, or use an entry under `credentials`",
+        )
+    if given.get("ca_data") is not None and parts.scheme in ("ssh", "http"):
+        (at / "ca_data").error("this URL does not use TLS", "remove the CA")
+    hosts = given.get("known_hosts")
+    if hosts is not None and not ssh:
+        (at / "known_hosts").error("this URL does not use SSH", "remove the host keys")
+    elif known(hosts) and not names_host(str(hosts), ssh_host(url)):
+        (at / "known_hosts").error(
+            f"no line is for {quote(ssh_host(url))}",
+            f"use the output of `ssh-keyscan -p {parts.port or 22} {parts.hostname}`, once you have verified it",
+        )
+
+
+def ssh_host(url: str) -> str:
+    """A URL's host as `known_hosts` spells it; empty unless it is for SSH."""
+    parts = repositories.split(url.strip())
+    if parts is None or parts.scheme != "ssh":
+        return ""
+    return str(parts.hostname) if parts.port in (None, 22) else f"[{parts.hostname}]:{parts.port}"
+
+
+def _host_lines(text: str) -> list[str]:
+    return [" ".join(line.split()) for line in text.splitlines() if line.strip()[:1] not in ("", "#")]
+
+
+def names_host(known_hosts: str, host: str) -> bool:
+    """Whether a line may be for that host. Hashed names and patterns get the benefit of the doubt."""
+    patterns = [name for line in _host_lines(known_hosts) for name in line.split()[0].lower().split(",")]
+    return any(name == host or name[:1] in ("|", "@") or "*" in name for name in patterns)
+
+
+def _check_known_hosts(text: Any, at: Problems) -> None:
+    for number, line in enumerate(_host_lines(str(text)) if known(text) else (), 1):
+        fields = line.split()[line.startswith("@") :]
+        try:
+            valid = base64.b64decode(fields[2], validate=True)[4:].startswith(fields[1].encode())
+        except (IndexError, binascii.Error, ValueError):
+            valid = False
+        if not valid:
+            at.error(
+                f"entry {number} is not a host key, and one such line breaks SSH for every repository",
+                "write each as `host type key`, as ssh-keyscan prints it",
+            )
+            return
+
+
+def data(kind: str, key: str, given: Given) -> dict[str, str]:
+    """The Secret's data for a checked entry."""
+    app, type_, url = given.get("github_app") or {}, given.get("type") or "git", url_of(kind, given)
+    app_key = app and base64.b64decode(pem.check_private_key(app["private_key"], None, Problems())).decode()
+    values = {
+        "url": url,
+        "type": type_,
+        "name": key if kind == REPOSITORY else None,
+        "project": given.get("project"),
+        "enableOCI": type_ == "helm" and "://" not in url,
+        "username": given.get("username"),
+        "password": given.get("password") and str(names.as_text(given["password"])).strip("\r\n"),
+        "bearerToken": given.get("bearer_token") and str(given["bearer_token"]).strip(),
+        "sshPrivateKey": given.get("ssh_private_key") and _key_text(given["ssh_private_key"]),
+        "githubAppID": app.get("id"),
+        "githubAppInstallationID": app.get("installation_id"),
+        "githubAppPrivateKey": app_key,
+        "githubAppEnterpriseBaseUrl": app.get("enterprise_base_url"),
+    }
+    return {name: names.as_text(value) for name, value in values.items() if value}
+
+
+def values(entries: Iterable[Given]) -> dict[str, Any]:
+    """The Helm values by which Argo CD trusts these entries' servers. Argo CD keeps CAs by host, not port."""
+    lines: set[str] = set()
+    cas: dict[str, set[str]] = {}
+    for given in entries:
+        if known(given.get("known_hosts")):
+            lines.update(_host_lines(given["known_hosts"]))
+        parts = repositories.split(str(given["url"]).strip()) if known(given.get("url")) else None
+        if parts and known(given.get("ca_data")):
+            cas.setdefault(str(parts.hostname), set()).add(pem.as_pem(given["ca_data"]))
+    configs: dict[str, Any] = {}
+    if lines:
+        configs["ssh"] = {"extraHosts": "".join(f"{line}\n" for line in sorted(lines))}
+    if cas:
+        configs["tls"] = {"certificates": {host: "".join(sorted(cas[host])) for host in sorted(cas)}}
+    return {"configs": configs} if configs else {}

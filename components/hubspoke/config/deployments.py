@@ -1,0 +1,90 @@
+"""`hubspoke:projects` and `hubspoke:applications`."""
+
+from typing import Any, Literal
+
+from hubspoke.config.base import Model, Text
+
+
+class Expression(Model):
+    """A condition on one label."""
+
+    key: Text
+    """The label."""
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    """How it is compared."""
+    values: list[Text] | None = None
+    """For `In` and `NotIn`."""
+
+
+class Selector(Model):
+    """A Kubernetes label selector over every spoke on the hub. An empty one takes them all."""
+
+    match_labels: dict[str, Text] | None = None
+    """Labels that must all be equal."""
+    match_expressions: list[Expression] | None = None
+    """Conditions that must all hold."""
+
+
+class Destination(Model):
+    """A destination as Argo CD takes it. Each value may be a pattern."""
+
+    server: Text | None = None
+    """A cluster's URL. The hub's own is `https://kubernetes.default.svc`."""
+    name: Text | None = None
+    """A cluster's name, in place of `server`."""
+    namespace: Text
+    """A namespace on it."""
+
+
+class Project(Model):
+    """An AppProject, named by its key."""
+
+    description: Text | None = None
+    """Shown in Argo CD."""
+    source_repos: list[Text]
+    """The repositories that its Applications may use, as URLs or patterns."""
+    selector: Selector | None = None
+    """The spokes that it may deploy to, those of other stacks included."""
+    spokes: list[Text] | None = None
+    """More spokes: this stack's by key, others by their name in Argo CD."""
+    namespaces: list[Text] | None = None
+    """Names or `*` patterns, within what each spoke allows. Default: all that it allows."""
+    destinations: list[Destination] | None = None
+    """More destinations, written as they are."""
+    spec: dict[str, Any] | None = None
+    """The AppProject's other fields, such as `clusterResourceWhitelist`, `roles` or `syncWindows`."""
+
+
+class Application(Model):
+    """With `selector`, an ApplicationSet over the spokes; without, an Application on the hub itself."""
+
+    repo_url: Text
+    """A git or Helm repository."""
+    path: Text | None = None
+    """A folder in git. In an ApplicationSet, any text may be a Go template, such as `apps/{{.name}}`."""
+    chart: Text | None = None
+    """A Helm chart, in place of `path`."""
+    target_revision: Text | None = None
+    """A branch, tag or commit (default: `HEAD`), or the chart's version."""
+    helm: dict[str, Any] | None = None
+    """The source's `helm` options."""
+    kustomize: dict[str, Any] | None = None
+    """The source's `kustomize` options."""
+    directory: dict[str, Any] | None = None
+    """The source's `directory` options."""
+    selector: Selector | None = None
+    """Makes an Application `<key>-<spoke>` for each spoke that matches."""
+    namespace: Text | None = None
+    """Where it deploys. Required with `selector`; otherwise the default is Argo CD's namespace."""
+    project: Text | None = None
+    """Default: `default`."""
+    automated: bool | None = None
+    """Sync without being asked. Default: true."""
+    prune: bool | None = None
+    """Delete what leaves git. Default: false."""
+    self_heal: bool | None = None
+    """Undo changes made in the cluster. Default: true."""
+    sync_options: list[Text] | None = None
+    """Such as `CreateNamespace=true`."""
+    preserve_resources_on_deletion: bool | None = None
+    """Keep the workloads when a spoke leaves the selector or this entry is removed. Default: true."""

@@ -1,0 +1,95 @@
+"""`install`, `ksops` and `networkPolicy` under `hubspoke:hub`."""
+
+from typing import Any, Literal
+
+from pydantic import field_validator
+
+from hubspoke.argocd import values as helm_values
+from hubspoke.config.base import Credential, Model, Text
+
+Part = Literal[
+    "settings",
+    "knownHosts",
+    "certificates",
+    "serviceAccounts",
+    "controller",
+    "server",
+    "repoServer",
+    "applicationSet",
+]
+
+
+class Install(Model):
+    """Argo CD's installation. `{}` installs the pinned chart; with `patch`, nothing is installed."""
+
+    chart: Text | None = None
+    """A name in `repo`, an `oci://` URL, or a path that starts with `.` or `/`. Default: `argo-cd`."""
+    repo: Text | None = None
+    """The chart's repository. Default: the Argo project's."""
+    version: Text | None = None
+    """The chart's exact version. Default: the one that this release of hubspoke pins."""
+    timeout: Text | None = None
+    """How long to wait for Argo CD's pods. Default: `10m`."""
+    values: dict[str, Any] | None = None
+    """Your own Helm values, merged with hubspoke's. Never a credential."""
+    shards: int | None = None
+    """The number of application controllers. A spoke's `shard` counts from 0."""
+    patch: list[Part] | None = None
+    """Argo CD is installed elsewhere: write hubspoke's values into these parts of it. `[]` only exports."""
+
+    @field_validator("values")
+    @classmethod
+    def _never_shown(cls, values: dict[str, Any] | None) -> dict[str, Any] | None:
+        return values and helm_values.masked(values)
+
+
+class AwsKms(Model):
+    """Decrypt with AWS KMS. Set one of `keys`, `roleArn` and `credentialsSecret`."""
+
+    keys: list[Text] | None = None
+    """Key ARNs. Makes a role for the repo-server that may decrypt with these alone."""
+    role_arn: Text | None = None
+    """An existing role that trusts the repo-server's ServiceAccount."""
+    credentials_secret: Text | None = None
+    """An existing Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`."""
+
+
+class GcpKms(Model):
+    """Decrypt with Google Cloud KMS. Set `keys`, `serviceAccount` or `credentialsSecret`."""
+
+    keys: list[Text] | None = None
+    """Keys' full names. Makes a service account for the repo-server that may decrypt with these alone."""
+    project: Text | None = None
+    """With `keys`, the project of the hub's GKE cluster. Default: that of the hub's `gke`."""
+    service_account: Text | None = None
+    """An existing Google service account that the repo-server's ServiceAccount may act as."""
+    credentials_secret: Text | None = None
+    """An existing Secret with a key file as `credentials.json`."""
+
+
+class Ksops(Model):
+    """KSOPS. Whoever can commit to any synced repository can then run a program beside these keys."""
+
+    age_keys: list[Credential] | None = None
+    """age private keys. All are tried, so a rotation lists the old and the new."""
+    age_secret: Text | None = None
+    """In place of `ageKeys`, an existing Secret with the keys as `keys.txt`."""
+    aws_kms: AwsKms | None = None
+    """Decrypt with AWS KMS."""
+    gcp_kms: GcpKms | None = None
+    """Decrypt with Google Cloud KMS."""
+    image: Text | None = None
+    """The image that `ksops` is copied from: 4.5.1 or later. Default: `viaductoss/ksops:v4.5.1`."""
+
+
+class NetworkPolicy(Model):
+    """Limits the egress of Argo CD's pods to what the fleet needs. `{}` is enough."""
+
+    hosts: dict[str, list[Text]] | None = None
+    """The ranges behind host names. A name that is not here opens its port to every address."""
+    git_cidrs: list[Text] | None = None
+    """Where undeclared repositories may be, on ports 443 and 22. Default: anywhere; `[]` for nowhere."""
+    endpoints: list[Text] | None = None
+    """More URLs that the pods need, such as an OIDC issuer, an HTTP proxy or an external Redis."""
+    egress: list[dict[str, Any]] | None = None
+    """More egress rules, as Kubernetes takes them."""
