@@ -75,7 +75,7 @@ def check_claim(
     for earlier in (cluster for key in keys for cluster in registry.by_key.get(key, ())):
         if earlier.owner in owners and earlier.secret_name != claim.secret_name:
             at.error(
-                f"the hub holds this spoke in Secret {quote(earlier.secret_name)}; a new name would delete it",
+                f"the hub holds this spoke in Secret {quote(earlier.secret_name)}, which would be deleted",
                 f"set {at.word('secret_name')} to {quote(earlier.secret_name)}",
             )
             return
@@ -105,14 +105,20 @@ def _check_existing(claim: Claim, existing: Registered, owners: Collection[str],
             )
     elif existing.owner and not existing.released:
         at.error(f"{secret} belongs to stack {quote(existing.owner)}", _other_stack(at))
-    elif existing.secret_name != cluster_secret.default_name(claim.key) and existing.key != claim.key:
-        if known(claim.server) and urls.server_identity(existing.server) != urls.server_identity(
-            claim.server
-        ):
-            at.error(
-                f"{secret} exists, and does not register this server",
-                f"choose another {at.word('secret_name')}; to adopt a cluster, first keep its `server` as it is",
-            )
+    elif not _may_take(claim, existing):
+        at.error(
+            f"{secret} exists, and does not register this server",
+            f"choose another {at.word('secret_name')}; to adopt a cluster, first keep its `server` as it is",
+        )
+
+
+def _may_take(claim: Claim, existing: Registered) -> bool:
+    """Whether an unowned Secret is this spoke's own with its stamp lost or released, or is its server's."""
+    if existing.secret_name == cluster_secret.default_name(claim.key) or existing.key == claim.key:
+        return True
+    return not known(claim.server) or urls.server_identity(existing.server) == urls.server_identity(
+        claim.server
+    )
 
 
 def _duplicate(other: Registered, what: str, owners: Collection[str], at: Problems) -> tuple[str, str]:

@@ -23,9 +23,10 @@ def with_defaults(entry: Any, defaults: Any) -> Any:
     if isinstance(usable.get("access"), dict) and isinstance(own_access, dict):
         usable["access"] = _usable_access(usable["access"], own_access)
     merged = _merge(usable, entry)
-    if merged.get("namespaces") is None and isinstance(merged.get("access"), dict):
-        if not (isinstance(own_access, dict) and "clusterRules" in own_access):
-            merged["access"] = {k: v for k, v in merged["access"].items() if k != "clusterRules"}
+    uses_cluster_rules = merged.get("namespaces") is not None and merged.get("clusterResources")
+    own_cluster_rules = isinstance(own_access, dict) and "clusterRules" in own_access
+    if isinstance(merged.get("access"), dict) and not (uses_cluster_rules or own_cluster_rules):
+        merged["access"] = {k: v for k, v in merged["access"].items() if k != "clusterRules"}
     return merged
 
 

@@ -1,6 +1,5 @@
 """Checks a stack file itself: its lines, its quoting and its `secure:` marks, which a program never sees."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path as FilePath
@@ -14,10 +13,7 @@ from hubspoke.config.models import NAMESPACE, SECTIONS, FleetConfig
 from hubspoke.kube import documents, kubeconfig
 from hubspoke.kube.documents import Document
 from hubspoke.problems import Path, Problem, Refused, Severity, camel
-
-_SECRET_NAME = re.compile(
-    r"(secret|token|passw(or)?d|[-_]key|^key)(?!.*[-_](file|path|id|url|uri|name)$)", re.I
-)
+from hubspoke.rules import credentials
 
 
 def project_folder(file: FilePath) -> FilePath:
@@ -95,7 +91,7 @@ def file_problems(
     """What only the file shows. `raw` is its `sections`, and `config` is made from those."""
     for problem in document.repeated:
         yield replace(problem, path=problem.path[1:] if problem.path[0] == "config" else problem.path)
-    credentials = set()
+    in_plain_text = set()
     for path, value in _leaves(config, ()):
         path = (f"{NAMESPACE}{path[0]}", *path[1:])
         secret = isinstance(value, SecretStr)
@@ -108,11 +104,11 @@ def file_problems(
             )
         elif secret and not isinstance(plain(value), str):
             problem = Problem(path, "its value is secure", "", "unchecked")
-        elif secret and _is_credential(path, plain(value)):
+        elif secret and _is_credential(path, plain(value), config):
             problem = to_source(
                 Problem(path, "this credential is written in plain text", "", plain_credential), raw
             )
-            credentials.add(problem.path)
+            in_plain_text.add(problem.path)
             command = f"pulumi config set --secret --path '{problem.place}'"
             problem = replace(problem, fix=f"run `{command}`, and replace the credential if it was committed")
         else:
@@ -138,16 +134,15 @@ def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
         yield path, value
 
 
-def _is_credential(path: Path, text: str) -> bool:
+def _is_credential(path: Path, text: str, config: FleetConfig) -> bool:
     """Some keys take a credential only in some of their forms."""
     if path[-1] == "kubeconfig":
         return kubeconfig.is_content(text)
     if path[-1] in ("proxyUrl", "proxy"):
         return "@" in text
-    if path[-2] == "env":
-        return _SECRET_NAME.search(str(path[-1])) is not None
-    if path[-2] == "args":
-        return (
-            text.startswith("-") and "=" in text and _SECRET_NAME.search(text.partition("=")[0]) is not None
-        )
+    if path[-3:-1] == ("execProviderConfig", "env"):
+        return credentials.in_variable(str(path[-1]), text)
+    if path[-3:-1] == ("execProviderConfig", "args"):
+        plugin = plain(config.spokes[str(path[1])].exec_provider_config)
+        return credentials.in_argument([str(argument) for argument in plugin["args"]], int(path[-1]))
     return True

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import pulumi
 from typing_extensions import Required, TypedDict
 
-from hubspoke.argocd import stamps
+from hubspoke.argocd import cluster_secret, stamps
 from hubspoke.argocd.cluster_secret import Registered
 from hubspoke.argocd.ownership import Claims
 from hubspoke.core import inputs, options
@@ -112,7 +112,12 @@ class Hub(pulumi.ComponentResource):
 
         if not inputs.has_pending(given):
             return self._survey.apply(lambda survey: run(survey, given))
-        return pulumi.Output.all(self._survey, given).apply(lambda both: run(*both))
+        return inputs.together(self._survey, given).apply(lambda both: run(*both))
+
+    def secret_name(self, key: str, former_keys: Iterable[str], chosen: str | None) -> str:
+        """A spoke's Secret keeps the name that it has, whatever its key becomes."""
+        recorded = None if chosen else self.recorded([key, *former_keys])
+        return chosen or (recorded.secret_name if recorded else cluster_secret.default_name(key))
 
     def recorded(self, keys: Iterable[str]) -> Registered | None:
         """A spoke's registration as it is now; None too if the hub's kubeconfig is an Output."""

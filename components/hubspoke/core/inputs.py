@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar, Union, get_args, get_origin
+from weakref import WeakKeyDictionary
 
 import pulumi
 from typing_extensions import NotRequired, Required, is_typeddict
@@ -13,7 +14,8 @@ from hubspoke.problems import UNKNOWN, Problems, Refused, nearest, quote
 
 T = TypeVar("T")
 
-_said_for_all: set[str] = set()
+_said: WeakKeyDictionary[pulumi.Resource, set[str]] = WeakKeyDictionary()
+"""The warnings given so far, for each run of a program in this process."""
 
 
 def is_pending(value: Any) -> bool:
@@ -46,6 +48,17 @@ def lift(value: T) -> pulumi.Output[T]:
     return pulumi.Output.from_input(None).apply(lambda _: value)
 
 
+def together(*values: Any) -> pulumi.Output[list[Any]]:
+    """As `Output.all`, but each resolved value is handed on as it is, not walked and copied."""
+    boxes = [pulumi.Output.from_input(value).apply(_Box) for value in values]
+    return pulumi.Output.all(*boxes).apply(lambda resolved: [box.value for box in resolved])
+
+
+class _Box:
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
 @contextmanager
 def refusing() -> Iterator[None]:
     """Turn a refusal into the error that Pulumi prints without a traceback."""
@@ -56,15 +69,16 @@ def refusing() -> Iterator[None]:
 
 
 def report(at: Problems, resource: pulumi.Resource | None = None, *, for_all: bool = False) -> None:
-    """Log the warnings, and stop the program if there are errors.
+    """Log each warning once, and stop the program if there are errors.
 
     A fleet reports `for_all`, so that its components do not repeat its warnings.
     """
+    root = pulumi.runtime.get_root_resource()
+    said = set() if root is None else _said.setdefault(root, set())
     for warning in at.of("warning"):
-        if for_all:
-            _said_for_all.add(warning.cause)
-        if for_all or warning.cause not in _said_for_all:
+        if str(warning) not in said and (for_all or warning.cause not in said):
             pulumi.log.warn(str(warning), resource)
+        said.update([str(warning), warning.cause] if for_all else [str(warning)])
     with refusing():
         at.raise_errors()
 
@@ -90,7 +104,10 @@ def checked(
         report(fresh)
         return result
 
-    return pulumi.Output.from_input(dict(values)).apply(late)
+    pending = {key: value for key, value in values.items() if has_pending(value)}
+    return together(*pending.values()).apply(
+        lambda resolved: late({**values, **dict(zip(pending, resolved, strict=True))})
+    )
 
 
 def check_args(args: Any, shape: Any, at: Problems) -> None:

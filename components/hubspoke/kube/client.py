@@ -28,6 +28,8 @@ from hubspoke.rules import pem, urls
 
 Json = dict[str, Any]
 
+_FOREIGN = "not a Kubernetes API's answer"
+
 
 class KubeError(Exception):
     """A request failed. The text holds no credential.
@@ -60,6 +62,18 @@ class Client:
     def request(
         self, method: str, at: str, body: Any = None, headers: Mapping[str, str] | None = None, **query: str
     ) -> Json:
+        response = self._send(method, at, body, headers, query)
+        if (answer := _parsed(response)) is None:
+            raise KubeError("http", f"HTTP {response.status}: {_FOREIGN}", response.status)
+        return answer
+
+    def text(self, at: str, **query: str) -> str:
+        """What is not JSON, such as a pod's log."""
+        return self._send("GET", at, None, None, query).data.decode(errors="replace")
+
+    def _send(
+        self, method: str, at: str, body: Any, headers: Mapping[str, str] | None, query: Mapping[str, str]
+    ) -> urllib3.BaseHTTPResponse:
         url = self.context.server.rstrip("/") + at + ("?" + urlencode(query) if query else "")
         try:
             with self._lock:
@@ -76,14 +90,10 @@ class Client:
             )
         except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
             raise _explain(error, self.timeout) from None
-        try:
-            answer = json.loads(response.data)
-        except ValueError:
-            answer = None
-        if response.status < 300 and isinstance(answer, dict):
-            return answer
-        message = answer.get("message") if isinstance(answer, dict) else "not a Kubernetes API's answer"
-        raise KubeError("http", f"HTTP {response.status}: {message}", response.status)
+        if response.status >= 300:
+            message = (_parsed(response) or {}).get("message", _FOREIGN)
+            raise KubeError("http", f"HTTP {response.status}: {message}", response.status)
+        return response
 
     def get(self, at: str) -> Json | None:
         """An object, or None if there is none."""
@@ -132,6 +142,14 @@ def operators_route(client: Client, what: str, fix: str = "") -> Iterator[None]:
         cause = f"the operator's route to {what} failed (from this machine to {server}): {error}"
         usual = f"check that `kubectl --context {quote(client.context.name)}` has admin access from here"
         raise Refused.because("", cause, f"{usual}; {fix}" if fix else usual) from None
+
+
+def _parsed(response: urllib3.BaseHTTPResponse) -> Json | None:
+    try:
+        answer = json.loads(response.data)
+    except ValueError:
+        return None
+    return answer if isinstance(answer, dict) else None
 
 
 def _explain(error: Exception, timeout: float) -> KubeError:

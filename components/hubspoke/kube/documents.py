@@ -79,6 +79,23 @@ def parse(text: str) -> Document:
     raise Refused([problem])
 
 
+def dump(data: Any) -> str:
+    """YAML that reads back as the same data, here and in Pulumi."""
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, width=1 << 20)
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        altered = _resolve(text) != (text, None)
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style='"' if altered else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
 def _too_large() -> Refused:
     return Refused.because("", f"the file is larger than {MAX_BYTES >> 20} MiB", "split it into several")
 

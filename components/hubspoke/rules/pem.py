@@ -98,12 +98,20 @@ def expiries(text: str) -> list[datetime]:
     return [_load(der).not_valid_after_utc for der in certificates(text)]
 
 
+def token_claims(token: str) -> dict[str, Any]:
+    """A JWT's claims, unverified; empty for any other token."""
+    try:
+        claims = json.loads(_unbase64(token.split(".")[1]) or b"")
+    except (IndexError, ValueError, RecursionError):
+        return {}
+    return claims if isinstance(claims, dict) else {}
+
+
 def token_expiry(token: str) -> datetime | None:
     """When a JWT expires; None for any other token."""
     try:
-        claims = json.loads(_unbase64(token.split(".")[1]) or b"")
-        return datetime.fromtimestamp(claims["exp"], timezone.utc)
-    except (IndexError, KeyError, TypeError, ValueError, OverflowError, OSError):
+        return datetime.fromtimestamp(token_claims(token)["exp"], timezone.utc)
+    except (KeyError, TypeError, ValueError, OverflowError, OSError):
         return None
 
 

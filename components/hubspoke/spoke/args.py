@@ -1,5 +1,7 @@
 """The arguments of `ClusterSecret` and `Spoke`, which share Argo CD's own words."""
 
+from typing import Any
+
 import pulumi
 import pulumi_kubernetes as k8s
 from typing_extensions import Required, TypedDict

@@ -5,6 +5,7 @@ and only then revokes old tokens. Its delete runs before the Secret's, and so ca
 """
 
 import base64
+import contextlib
 import os
 from typing import Any
 
@@ -13,12 +14,16 @@ from pulumi import dynamic
 from hubspoke.argocd import cluster_secret, destinations, rbac, stamps
 from hubspoke.argocd.cluster_secret import Registered
 from hubspoke.dynamic import Props
-from hubspoke.kube.client import operators_route, path, reach
+from hubspoke.kube.client import KubeError, operators_route, path, reach
 from hubspoke.kube.survey import Survey
 from hubspoke.problems import Problems, Refused, quote
 from hubspoke.rules import names
 
 CONSENT_VARIABLE = "HUBSPOKE_REMOVE"
+
+
+class Handover(dynamic.Resource, module="hubspoke", name="Handover"):
+    """Its properties are set in `ClusterSecret`."""
 
 
 class _Handover(dynamic.ResourceProvider):
@@ -38,6 +43,11 @@ class _Handover(dynamic.ResourceProvider):
             key.strip() for key in os.environ.get(CONSENT_VARIABLE, "").split(",")
         }:
             _guard_removal(_props)
+        if "verify" in _props:
+            from hubspoke.doctor import probe
+
+            with contextlib.suppress(KubeError):  # A killed update may have left one.
+                probe.sweep(reach(_props["hub"]), _props["namespace"])
 
 
 PROVIDER = _Handover()

@@ -31,6 +31,8 @@ class SpokeToken(pulumi.ComponentResource):
 
     secret: k8s.core.v1.Secret
     """The Secret on the spoke."""
+    secret_name: pulumi.Output[str]
+    """Its name, which is new for each token."""
     token: pulumi.Output[str]
     """The bearer token, as a secret."""
 
@@ -46,9 +48,10 @@ class SpokeToken(pulumi.ComponentResource):
         inputs.report(at)
         super().__init__("hubspoke:index:SpokeToken", name, None, opts)
         rotation = args.get("rotation")
+        # Auto-named: a Secret made again under one name holds the same token, revoked or not.
+        base = f"{names.slug(name, 130)}-hubspoke-{access.hub.hub_name}"
         self.secret = k8s.core.v1.Secret(
-            # Auto-named: a Secret made again under one name holds the same token, revoked or not.
-            f"{names.slug(name, 130)}-hubspoke-{access.hub.hub_name}",
+            base,
             type=rbac.TOKEN_TYPE,
             metadata={
                 "namespace": access.account_namespace,
@@ -72,8 +75,21 @@ class SpokeToken(pulumi.ComponentResource):
                 custom_timeouts=pulumi.CustomTimeouts(create="3m"),
             ),
         )
-        self.token = pulumi.Output.secret(self.secret.data.apply(_decode))
+        self.secret_name = self.secret.metadata.apply(lambda metadata: _unrepeatable(metadata.name, base, at))
+        self.token = inputs.secret(
+            inputs.together(self.secret.data, self.secret_name).apply(lambda v: _decode(v[0]))
+        )
         self.register_outputs({})
+
+
+def _unrepeatable(name: Any, base: str, at: Problems) -> str:
+    if name == base:
+        at.error(
+            "`pulumi:autonaming` fixes the token Secret's name, so a revoked token would come back",
+            "for the kubernetes provider, use the default mode or a pattern with a random part",
+        )
+        inputs.report(at)
+    return str(name)
 
 
 def _decode(data: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import pulumi
 
-from hubspoke.argocd import cluster_secret, destinations, ownership, stamps
+from hubspoke.argocd import destinations, ownership, stamps
 from hubspoke.config.checks import Checked
 from hubspoke.core import inputs
 from hubspoke.core.connection import Connection
@@ -32,8 +32,7 @@ def refuse_harm(wiring: Wiring, checked: Checked) -> None:
 def _check_claims(wiring: Wiring, checked: Checked, survey: Survey, at: Problems) -> None:
     for key, spoke in wiring.config.spokes.items():
         r, former = checked.registrations[key], spoke.former_keys or []
-        recorded = wiring.hub.recorded([key, *former])
-        name = spoke.secret_name or (recorded.secret_name if recorded else cluster_secret.default_name(key))
+        name = wiring.hub.secret_name(key, former, spoke.secret_name)
         claim = ownership.Claim(key, former, name, r["server"], r["name"])
         existing = survey.registry.by_secret.get(name)
         ownership.check_claim(claim, existing, survey.registry, wiring.hub.owners, at.key(key))

@@ -1,0 +1,1 @@
+"""Turns the clusters that a hub already has into stack config."""

@@ -1,0 +1,103 @@
+"""Holds a registration against the live hub before its Secret is written."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pulumi
+
+from hubspoke.argocd import cluster_secret, destinations, ownership, stamps
+from hubspoke.argocd.cluster_secret import Registered
+from hubspoke.core import inputs
+from hubspoke.core.hub import Hub
+from hubspoke.kube.client import path
+from hubspoke.kube.survey import Survey
+from hubspoke.problems import Problems, quote
+from hubspoke.rules import urls
+
+_ADOPTING = (
+    "Adopting Secret {name} in place; the preview calls this a create. Afterwards, make its former owner "
+    "let go without deleting it (Helm: annotate it helm.sh/resource-policy=keep; Terraform: `state rm`), "
+    "and retire the old argocd-manager account with kubectl, never with `argocd cluster rm`. "
+    "`hubspoke adopt` prints the commands."
+)
+
+
+@dataclass(frozen=True)
+class Claimant:
+    """The component that wants to write a cluster Secret."""
+
+    hub: Hub
+    component: pulumi.Resource
+    key: str
+    former_keys: Collection[str]
+    secret_name: str
+    aliased: bool
+
+
+@dataclass(frozen=True)
+class Granted:
+    """The parts of the Secret that hold no credential, once the hub has no objection."""
+
+    claimant: Claimant
+    survey: Survey
+    existing: Registered | None
+    server: str
+    labels: Mapping[str, str]
+    annotations: Mapping[str, str]
+    keys: Collection[str]
+
+    def declared(self, uid: str, notes: Collection[str]) -> dict[str, Any]:
+        """What the handover holds the Secret to. Call it once Pulumi has written it, or found no change."""
+        name = self.claimant.secret_name
+        if self.existing is None and not pulumi.runtime.is_dry_run():
+            at = self.claimant.hub.problems(self.claimant.key)
+            with inputs.refusing():
+                if self.survey.get(path("secrets", self.survey.namespace, name)) is None:
+                    at.error(
+                        "Pulumi's state has this spoke's Secret, but the hub has lost it",
+                        "run `pulumi up --refresh`",
+                    )
+                at.raise_errors()
+        live = set(self.existing.secret.get("data") or ()) if self.existing else set()
+        return {
+            "uid": uid,
+            "keys": sorted(self.keys),
+            "labels": sorted(self.labels),
+            "annotations": sorted([*self.annotations, *notes]),
+            "strays": bool(live.intersection(cluster_secret.KEYS).difference(self.keys)),
+        }
+
+
+def claim(claimant: Claimant, urn: str, r: Mapping[str, Any], survey: Survey) -> Granted:
+    """Refuse what is not this stack's to write. `r` is the checked registration."""
+    hub, key, name = claimant.hub, claimant.key, claimant.secret_name
+    at, resource, existing = hub.problems(key), urn.split("::", 2)[2], survey.secret(name)
+    place = None if claimant.aliased else resource
+    wanted = ownership.Claim(key, claimant.former_keys, name, r["server"], r["name"], place)
+    ownership.check_claim(wanted, existing, survey.registry, hub.owners, at)
+    if existing and urls.server_identity(existing.server) != urls.server_identity(r["server"]):
+        _warn_of_move(existing, survey, at / "server")
+    inputs.report(at, claimant.component)
+    if existing and not existing.owner and name != cluster_secret.default_name(key):
+        pulumi.log.info(_ADOPTING.format(name=quote(name)), claimant.component)
+    # Generated Applications hold the adopted spelling of the server, a trailing slash included.
+    server = existing.server if existing and existing.server.rstrip("/") == r["server"] else r["server"]
+    own = {**cluster_secret.summary(r), **hub.stamp, stamps.KEY: key, stamps.RESOURCE: resource}
+    keys = ("name", "server", "config", *cluster_secret.optional_data(r))
+    annotations = {**r.get("annotations", {}), **own}
+    return Granted(claimant, survey, existing, server, r.get("labels", {}), annotations, keys)
+
+
+def _warn_of_move(before: Registered, survey: Survey, at: Problems) -> None:
+    stranded = [
+        application
+        for application in destinations.targeting(survey.applications, before)
+        if application["spec"]["destination"].get("server") and not destinations.is_generated(application)
+    ]
+    if stranded:
+        at.warn(
+            f"these Applications name the old address {quote(before.server)}: "
+            + destinations.names_of(stranded),
+            "their workloads keep running; to sync again they must name the new one, or the cluster's name",
+        )
