@@ -60,7 +60,7 @@ def plan(
     if added and len(result) > limit:
         raise Refused.because(
             place,
-            f"the allow-list holds {len(live)} of at most {limit} ranges, so {listing(added)} cannot be added",
+            f"the allow-list holds {len(live)} of at most {limit} ranges: no room for {listing(added)}",
             "remove ranges that are out of use, or give the hub fewer and wider ones",
         )
     stranded = [] if result else cidrs.ordered(removed)[:1]
@@ -77,7 +77,7 @@ def plan(
 
 
 class Again(Exception):
-    """An attempt that may pass later: the cluster is busy, or another writer came first. The text says why."""
+    """An attempt that may pass later, as when the cluster is busy. The text says why."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,145 @@
+"""The GKE API, through Google's client. It reads the same environment variables as pulumi-gcp."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import google.auth
+from google.api_core import exceptions
+from google.auth import impersonated_credentials
+from google.auth.exceptions import GoogleAuthError
+from google.cloud import container_v1
+from google.oauth2.credentials import Credentials
+
+from hubspoke.problems import Refused, printable, quote
+from hubspoke.rules.allowlist import Again, Patience
+
+_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
+_BUSY = (
+    "running incompatible operation",
+    "currently being created, deleted, updated or repaired",
+    "Please wait and try again once it is done",
+    "CLUSTER_ALREADY_HAS_OPERATION",
+)
+_ABORTED = 10
+_SIGN_IN = "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS"
+
+
+class Missing(Refused):
+    """There is no such cluster."""
+
+
+class Unreachable(Refused):
+    """The API did not answer."""
+
+
+def _credentials() -> Any:
+    credentials: Any
+    if token := os.environ.get("GOOGLE_OAUTH_ACCESS_TOKEN"):
+        credentials = Credentials(token.strip())
+    elif key := os.environ.get("GOOGLE_CREDENTIALS"):
+        text = key if key.lstrip().startswith("{") else Path(key).expanduser().read_text()
+        credentials, _ = google.auth.load_credentials_from_dict(json.loads(text), scopes=_SCOPES)
+    else:
+        credentials, _ = google.auth.default(scopes=_SCOPES)
+    if target := os.environ.get("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"):
+        return impersonated_credentials.Credentials(credentials, target, _SCOPES)
+    return credentials
+
+
+class Gke:
+    """One cluster. Each call raises `Again` for what may pass, and `Refused` for the rest."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        endpoint = re.sub(r"(/v1\w*)?/*$", "", os.environ.get("GOOGLE_CONTAINER_CUSTOM_ENDPOINT", ""))
+        try:
+            credentials = _credentials()
+        except (GoogleAuthError, OSError, ValueError, AttributeError):
+            credentials = None  # The error may quote the key.
+        if credentials is None:
+            raise Refused.because(path, "there are no usable Google credentials", _SIGN_IN)
+        # REST, as gRPC ignores some proxies and does not survive the forks that exec plugins cause.
+        self._client = container_v1.ClusterManagerClient(
+            credentials=credentials, transport="rest", client_options={"api_endpoint": endpoint or None}
+        )
+
+    def get(self) -> container_v1.Cluster:
+        with self._explained("container.clusters.get"):
+            return self._client.get_cluster(name=self.path, retry=None, timeout=30)
+
+    def get_patiently(self) -> container_v1.Cluster:
+        return Patience(timeout=30).until(self.get, self.path, "try again later")
+
+    def set_networks(self, networks: container_v1.MasterAuthorizedNetworksConfig, etag: str) -> str:
+        """Start replacing the list, unless the cluster changed since `etag`. Gives the operation's name."""
+        change = {"ip_endpoints_config": {"authorized_networks_config": networks}}
+        update = container_v1.ClusterUpdate(etag=etag, desired_control_plane_endpoints_config=change)
+        with self._explained("container.clusters.update"):
+            return self._client.update_cluster(name=self.path, update=update).name
+
+    def wait(self, operation: str, patience: Patience) -> None:
+        name = f"{self.path.rpartition('/clusters/')[0]}/operations/{operation}"
+
+        def finished() -> container_v1.Operation:
+            try:
+                with self._explained("container.operations.get"):
+                    found = self._client.get_operation(request={"name": name}, retry=None, timeout=30)
+            except Unreachable as refusal:
+                raise Again(refusal.problems[0].cause) from None
+            except Missing:
+                raise Again(f"operation {quote(operation)} cannot be found") from None
+            if found.status != container_v1.Operation.Status.DONE:
+                raise Again(f"operation {quote(operation)} has not finished")
+            return found
+
+        done = patience.until(finished, self.path, "run `pulumi up` again once it has")
+        # DONE is not success, and older failures fill in only the status message.
+        if not (done.error.code or done.error.message or done.status_message):
+            return
+        message = printable(done.error.message or done.status_message or f"code {done.error.code}")
+        if done.error.code == _ABORTED or _is_busy(message):
+            raise Again(message)
+        raise self._refusal(f"operation {quote(operation)} failed: {message}")
+
+    @contextmanager
+    def _explained(self, permission: str) -> Iterator[None]:
+        try:
+            yield
+        # Over REST the client raises these parents, not Aborted and FailedPrecondition.
+        except (exceptions.Conflict, exceptions.TooManyRequests, exceptions.ServerError) as error:
+            raise Again(_said(error)) from None
+        except exceptions.NotFound:
+            fix = "check the project, name and location; a zonal cluster's location is its zone"
+            raise Missing.because(self.path, "there is no such cluster", fix) from None
+        except exceptions.Forbidden as error:
+            fix = f"grant {permission} to whoever runs this, and check that the project's id is right"
+            raise Refused.because(self.path, f"GKE refused: {_said(error)}", fix) from None
+        except (exceptions.Unauthorized, GoogleAuthError):
+            raise Refused.because(self.path, "Google did not accept the credentials", _SIGN_IN) from None
+        except exceptions.GoogleAPICallError as error:
+            if _is_busy(f"{error.message} {error.details}"):
+                raise Again(_said(error)) from None
+            raise self._refusal(f"GKE refused: {_said(error)}") from None
+        except OSError as error:
+            cause = f"this machine cannot reach the GKE API ({type(error).__name__})"
+            raise Unreachable.because(self.path, cause, "check its network and proxy") from None
+
+    def _refusal(self, cause: str) -> Refused:
+        fix = "mend what GKE names, and run `pulumi up` again"
+        if "is not a reserved network" in cause:
+            fix = "the public endpoint is off, so allow the hub's node and pod ranges, not a NAT address"
+        return Refused.because(self.path, cause, fix)
+
+
+def _is_busy(text: str) -> bool:
+    return any(wording in text for wording in _BUSY)
+
+
+def _said(error: exceptions.GoogleAPICallError) -> str:
+    """The service's words, without the method and URL that the client puts first."""
+    return printable(re.sub(r"^[A-Z]+ \S+: ", "", str(error.message)))[:500]

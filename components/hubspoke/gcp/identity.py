@@ -1,0 +1,199 @@
+"""Workload Identity: Argo CD's pods act as a Google service account, and hold no key."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pulumi
+import pulumi_gcp as gcp
+from typing_extensions import Required, TypedDict
+
+from hubspoke.core import inputs, options
+from hubspoke.core.hub import Hub
+from hubspoke.gcp import inspect, lookup
+from hubspoke.problems import Problems, listing
+from hubspoke.rules import gke, names
+
+ANNOTATION = "iam.gke.io/gcp-service-account"
+"""On a Kubernetes account: the email of the Google account that its pods act as."""
+
+_ACCOUNTS = {"controller": "argocd-application-controller", "server": "argocd-server"}
+_ALWAYS = 'request.time > timestamp("2020-01-01T00:00:00Z")'
+
+
+def bind_account(
+    name: str,
+    *,
+    email: pulumi.Input[str],
+    project: pulumi.Input[str],
+    namespace: pulumi.Input[str],
+    account: pulumi.Input[str],
+    opts: pulumi.ResourceOptions | None = None,
+) -> "gcp.serviceaccount.IAMMember":
+    """Let a Kubernetes account act as the Google account `email`. It also needs `ANNOTATION`.
+
+    `project` is the id of the cluster's project, which need not be the Google account's.
+    """
+    return gcp.serviceaccount.IAMMember(
+        name,
+        service_account_id=lookup.then(_account_name, email),
+        role="roles/iam.workloadIdentityUser",
+        member=pulumi.Output.format("serviceAccount:{0}.svc.id.goog[{1}/{2}]", project, namespace, account),
+        opts=opts,
+    )
+
+
+def _account_name(email: str) -> str:
+    project, dot, _ = email.partition("@")[2].partition(".iam.gserviceaccount.com")
+    return f"projects/{project if dot and '.' not in project else '-'}/serviceAccounts/{email}"
+
+
+class WorkloadIdentityArgs(TypedDict, total=False):
+    """The arguments of `WorkloadIdentity`."""
+
+    hub: Required[Hub]
+    """Gives Argo CD's namespace."""
+    project: pulumi.Input[str]
+    """The id of the hub cluster's project. Needed to make or to bind an account."""
+    cluster: pulumi.Input[str]
+    """The hub cluster's full name, to check that it has Workload Identity on."""
+    account_id: pulumi.Input[str]
+    """The name of the account to make. Default: `argocd-` and the hub's name."""
+    service_account: pulumi.Input[str]
+    """An existing account's email, in place of making one."""
+    bind: bool
+    """Let Argo CD's Kubernetes accounts act as it. Default: true, but false with `service_account`."""
+    grant: bool
+    """Grant it the IAM roles that the spokes need. Default: true."""
+    controller_account: str
+    """The application controller's Kubernetes account. Default: `argocd-application-controller`."""
+    server_account: str
+    """The API server's Kubernetes account. Default: `argocd-server`."""
+
+
+@pulumi.type_token("hubspoke:index:WorkloadIdentity")
+class WorkloadIdentity(pulumi.ComponentResource):
+    """The hub's Google service account, bound to the pods that talk to spokes."""
+
+    account: "gcp.serviceaccount.Account | None"
+    """None for an existing one."""
+    bindings: "dict[str, gcp.serviceaccount.IAMMember]"
+    """For `controller` and `server`."""
+    email: pulumi.Output[str]
+    """The account's email, which is also the hub's user name on a spoke."""
+    values: pulumi.Output[dict[str, Any]]
+    """Values for the argo-cd Helm chart, which annotate the Kubernetes accounts."""
+
+    def __init__(
+        self,
+        name: str,
+        args: WorkloadIdentityArgs,
+        opts: pulumi.ResourceOptions | None = None,
+        *,
+        at: Problems | None = None,
+    ) -> None:
+        """`at` is where to report, for a caller that has its own place."""
+        at = at or Problems((name,))
+        inputs.check_args(args, WorkloadIdentityArgs, at)
+        given: dict[str, Any] = {key: value for key, value in args.items() if value is not None}
+        hub = self._hub = given.pop("hub")
+        bind = given.get("bind", "service_account" not in given)
+        if "project" not in given and (bind or "service_account" not in given):
+            (at / "project").error("this argument is required to make or bind an account", "set it")
+        checks = [inputs.checked(given, at, gke.check_identity)]
+        if "cluster" in given:
+            checks.append(lookup.examine(given["cluster"], at, check_hub))
+        super().__init__("hubspoke:index:WorkloadIdentity", name, None, opts)
+        self._name, self._grant = name, given.get("grant", True)
+        self._options = options.child(self, opts)
+        self._grants: dict[tuple[str, str], gcp.projects.IAMMember] = {}
+        self.account = None
+        if "service_account" not in given:
+            self.account = gcp.serviceaccount.Account(
+                name,
+                project=given["project"],
+                account_id=given.get("account_id", names.slug(f"argocd-{hub.hub_name}", 30)),
+                display_name=f"Argo CD hub {hub.hub_name}",
+                opts=self._options,
+            )
+        self.email = lookup.after(self.account.email if self.account else given["service_account"], *checks)
+        accounts = {part: given.get(f"{part}_account", usual) for part, usual in _ACCOUNTS.items()}
+        self.bindings = {
+            part: bind_account(
+                f"{name}-{account}",
+                email=self.email,
+                project=given["project"],
+                namespace=hub.namespace,
+                account=account,
+                opts=self._options,
+            )
+            # Two resources for one binding would each delete the other's.
+            for account, part in (
+                {account: part for part, account in accounts.items()} if bind else {}
+            ).items()
+        }
+        self.values = self.email.apply(lambda email: _values(email, accounts))
+        self.register_outputs({})
+
+    def allow(
+        self, project: pulumi.Input[str], role: str, own: tuple[str, pulumi.ResourceOptions] | None = None
+    ) -> list[pulumi.Resource]:
+        """Grant a role on a project, and return what to wait for. Spokes that need one grant share it.
+
+        `own` gives the name and options of a grant that is not shared, as one on an Output cannot be.
+        """
+        waits: list[pulumi.Resource] = [*self.bindings.values()]
+        if not self._grant:
+            return waits
+        if own:
+            return [*waits, self._member(project, role, *own)]
+        assert isinstance(project, str)
+        if (project, role) not in self._grants:
+            name = f"{self._name}-{project}"
+            self._grants[project, role] = self._member(project, role, name, self._options)
+        return [*waits, self._grants[project, role]]
+
+    def _member(
+        self, project: pulumi.Input[str], role: str, name: str, opts: pulumi.ResourceOptions
+    ) -> "gcp.projects.IAMMember":
+        return gcp.projects.IAMMember(
+            f"{name}-{role.rpartition('.')[2]}",
+            project=project,
+            role=role,
+            member=pulumi.Output.concat("serviceAccount:", self.email),
+            # IAM keeps one entry for a member, role and condition, and the first delete would remove it.
+            # A title of its own keeps this grant apart from another stack's, and from one made by hand.
+            condition={
+                "title": f"hubspoke-{names.digest([self._hub.owner, name])}",
+                "description": "Always true. It marks the grant of one Pulumi stack.",
+                "expression": _ALWAYS,
+            },
+            opts=opts,
+        )
+
+
+def _values(email: str, accounts: Mapping[str, str]) -> dict[str, Any]:
+    return {
+        part: {
+            "serviceAccount": {
+                **({} if account == _ACCOUNTS[part] else {"name": account}),
+                "annotations": {ANNOTATION: email},
+            }
+        }
+        for part, account in accounts.items()
+    }
+
+
+def check_hub(hub: inspect.Cluster, at: Problems) -> None:
+    """Report what keeps the hub's pods from getting the account's token."""
+    without = hub.pools_without_metadata
+    cause = (
+        f"the hub's node pools {listing(without)} lack the GKE metadata server, so pods there act as the node"
+    )
+    fix = "run `gcloud container node-pools update --workload-metadata=GKE_METADATA` for each"
+    if not hub.workload_pool:
+        at.error(
+            "the hub's cluster has Workload Identity off",
+            "run `gcloud container clusters update --workload-pool=PROJECT.svc.id.goog`, or use tokens",
+        )
+    elif without:
+        (at.error if len(without) == len(hub.private_pools) else at.warn)(cause, fix)

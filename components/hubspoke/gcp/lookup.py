@@ -1,0 +1,54 @@
+"""Looks a cluster up for a component: at once for a plain name, and when it resolves for an Output."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pulumi
+
+from hubspoke.core import inputs
+from hubspoke.gcp import inspect
+from hubspoke.problems import Problems, Refused
+from hubspoke.rules import gke
+
+
+def describe(path: Any, at: Problems) -> inspect.Cluster | None:
+    """The cluster's facts; None after reporting why there are none."""
+    mistakes = Problems(at.path, at.spelling)
+    gke.check_path(path, mistakes)
+    at.found.extend(mistakes.found)
+    try:
+        return None if mistakes.found else inspect.describe(path)
+    except Refused as refusal:
+        for problem in refusal.problems:
+            at.error(f"{problem.place}: {problem.cause}", problem.fix)
+        return None
+
+
+def examine(path: pulumi.Input[str], at: Problems, rule: Callable[[inspect.Cluster, Problems], Any]) -> Any:
+    """The result of `rule(cluster, at)`, as an Output if `path` is one. Stops the program on errors."""
+
+    def run(resolved: Any) -> Any:
+        found = Problems(at.path, at.spelling)
+        cluster = describe(resolved, found)
+        result = rule(cluster, found) if cluster else None
+        if inputs.is_pending(path) and pulumi.runtime.is_dry_run() and any(found.of("error")):
+            # This program may be about to create the cluster, or to change the very setting.
+            for problem in found.found:
+                pulumi.log.warn(f"unless this update changes it: {problem}")
+            return pulumi.UNKNOWN
+        inputs.report(found)
+        return result
+
+    return then(run, path)
+
+
+def then(function: Callable[..., Any], *values: Any) -> Any:
+    """`function(*values)`, as an Output only if a value is one: a plain result can be checked earlier."""
+    if not inputs.has_pending(values):
+        return function(*values)
+    return pulumi.Output.all(*values).apply(lambda resolved: function(*resolved))
+
+
+def after(value: Any, *checks: Any) -> pulumi.Output[Any]:
+    """A value that is held back until the checks have passed."""
+    return pulumi.Output.all(value, *checks).apply(lambda resolved: resolved[0])
