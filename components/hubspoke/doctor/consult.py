@@ -30,6 +30,8 @@ class Verdict:
     finding: Finding | None = None
     reads: bool = False
     """The hub's identity was seen to read an object in each of its namespaces, just now."""
+    cached: bool = False
+    """Argo CD ignored the probe's objects, and so spoke only of its cache."""
 
 
 @dataclass
@@ -63,6 +65,8 @@ class Consultation:
                     raise
         if not complaint:
             return Verdict(reads=True)
+        if complaint.startswith("Failed to load target state") and self.cluster.server not in complaint:
+            return Verdict(cached=True)
         if self._cannot_read(complaint):
             return Verdict(self._hidden(complaint))
         return Verdict(symptoms.diagnose(complaint, self.cluster, self.egress))
@@ -73,7 +77,7 @@ class Consultation:
         return self.cluster.namespaces or ["kube-public"]
 
     def _objects(self) -> list[Json]:
-        """A kind that no cluster has, which any identity may ask for, and an object that each namespace has."""
+        """An unknown kind, which any identity may ask for, and an object that each namespace has."""
         return [
             wanted("probe.hubspoke.invalid/v1", "Probe", self._namespaces[0]),
             *(wanted("v1", "ServiceAccount", namespace, "default") for namespace in self._namespaces),

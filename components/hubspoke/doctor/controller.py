@@ -8,6 +8,7 @@ from hubspoke.kube.client import Client, Json, KubeError, path
 from hubspoke.problems import printable, quote
 
 CONTROLLER = "application-controller"
+NO_CRDS = "the hub does not have Argo CD's CRDs"
 GRACE = 10.0
 """Seconds to wait for a controller that has no workload in the namespace, as a hosted one has not."""
 

@@ -1,5 +1,6 @@
 """From the words of Argo CD's complaint about a cluster to the fault behind it."""
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -64,7 +65,7 @@ def aws_login(cluster: Registered) -> dict[str, Any] | None:
     if not (str(plugin.get("command")).endswith("argocd-k8s-auth") and isinstance(args, list)):
         return None
     words = [part for arg in args for part in str(arg).split("=", 1)]
-    flags = dict(zip(words, words[1:], strict=False))
+    flags = dict(itertools.pairwise(words))
     keys = {"clusterName": "--cluster-name", "roleARN": "--role-arn", "profile": "--profile"}
     login = {key: flags[flag] for key, flag in keys.items() if flag in flags}
     return {**login, "env": section(plugin, "env")} if words[:1] == ["aws"] else None
@@ -113,8 +114,11 @@ def diagnose(message: str, cluster: Registered, egress: Sequence[str] = ()) -> F
             f"{quote(login.get('clusterName', ''))}; a recreated role needs a new entry",
             evidence,
         )
-    cause, fix = _wording(code, cluster)
-    return Finding(code, cause, fix, evidence)
+    return named(code, cluster, evidence)
+
+
+def named(code: str, cluster: Registered, evidence: str) -> Finding:
+    return Finding(code, *_wording(code, cluster), evidence)
 
 
 def _wording(code: str, cluster: Registered) -> tuple[str, str]:

@@ -79,7 +79,7 @@ def _ask_argocd(
     except KubeError as error:
         if error.status != 404:
             raise
-        raise controller.NotRunning(namespace, "the hub does not have Argo CD's CRDs") from None
+        raise controller.NotRunning(namespace, controller.NO_CRDS) from None
     # Custom rules may leave out the kinds that the probe reads, and the spoke has confirmed them.
     return None if finding and finding.code == "rights-hidden" and _is_custom(settings) else finding
 

@@ -1,0 +1,143 @@
+"""Git credentials: where Argo CD sends them, and whether they are accepted."""
+
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from hubspoke.argocd import repositories
+from hubspoke.argocd.cluster_secret import TYPE_LABEL, Registered
+from hubspoke.argocd.repositories import REPOSITORY, TEMPLATE, Entry
+from hubspoke.doctor import symptoms
+from hubspoke.doctor.findings import Finding, unchecked
+from hubspoke.doctor.inventory import Inventory
+from hubspoke.doctor.probe import Probe, Silent
+from hubspoke.problems import quote
+from hubspoke.rules import urls
+
+_BRANCH = "hubspoke-probe"
+"""No repository has it, so Argo CD lists the references and fetches nothing."""
+_REFUSAL = re.compile(
+    r"authentication required|authorization failed|repository not found|unable to authenticate"
+    r"|Permission denied|Authentication failed|invalid auth method|ssh: no key found|SSH agent requested",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Use:
+    """A git URL as Applications of one project would read it."""
+
+    url: str
+    project: str = ""
+    reported: str = ""
+    """An Application's last complaint about reading it."""
+
+
+@dataclass
+class Git:
+    entries: list[Entry]
+    uses: list[Use] = field(default_factory=list)
+
+
+def survey(inventory: Inventory) -> Git:
+    secrets = [
+        s for s in map(Registered, inventory.secrets) if s.labels.get(TYPE_LABEL) in (REPOSITORY, TEMPLATE)
+    ]
+    entries = [repositories.from_secret(secret.secret) for secret in secrets]
+    uses = [
+        Use(entry.url, entry.project)
+        for entry, secret in zip(entries, secrets, strict=True)
+        if entry.kind == REPOSITORY and entry.url and secret.value("type") in ("", "git")
+    ]
+    for application in inventory.applications:
+        spec = application.get("spec") or {}
+        sources = spec.get("sources") or [spec.get("source") or {}]
+        messages = (str(c.get("message")) for c in (application.get("status") or {}).get("conditions") or ())
+        reported = next((m for m in messages if "failed to list refs" in m and len(sources) == 1), "")
+        for source in sources:
+            url = source.get("repoURL")
+            if url and not source.get("chart") and not url.startswith("oci://"):
+                own = repositories.repository_for(url, spec.get("project", ""), entries)
+                uses.append(Use(url, own.project if own else "", reported))
+    distinct: dict[tuple[str, str], Use] = {}
+    for use in uses:
+        first = distinct.setdefault((repositories.normalize(use.url) or use.url, use.project), use)
+        first.reported = first.reported or use.reported
+    return Git(entries, list(distinct.values()))
+
+
+def _shown(url: str) -> str:
+    return quote(urls.redact(url) if "://" in url else url)
+
+
+def check(git: Git) -> Iterator[Finding]:
+    for index, entry in enumerate(git.entries):
+        if twin := next((e for e in git.entries[:index] if repositories.are_duplicates(entry, e)), None):
+            yield Finding(
+                "git-duplicate",
+                f"{twin.name} and {entry.name} are for the same URL, so Argo CD picks one by chance",
+                "keep one of them; case and a final .git make no difference",
+                f"{_shown(twin.url)} and {_shown(entry.url)}",
+            )
+        if entry.kind != TEMPLATE or not entry.has_credential:
+            continue
+        strays = [use.url for use in git.uses if _stray(use, git) is entry]
+        bounded = repositories.ends_at_boundary(entry.url)
+        if strays or not bounded:
+            yield Finding(
+                "git-overreach",
+                f"the credential of {entry.name}, for {_shown(entry.url)}, "
+                + ("is sent to other repositories" if strays else "also matches any longer name or host"),
+                "use a longer prefix"
+                if bounded
+                else "end the prefix with '/', or make it a repository's own",
+                "it goes to " + ", ".join(map(_shown, strays[:10])) if strays else "",
+                "error" if strays else "warning",
+            )
+
+
+def _stray(use: Use, git: Git) -> Entry | None:
+    """The template whose credential reaches a URL that it was not meant for."""
+    source = repositories.credential_for(use.url, use.project, git.entries)
+    own = repositories.repository_for(use.url, use.project, git.entries)
+    if (
+        source
+        and source.kind == TEMPLATE
+        and (repositories.spills(source.url, use.url) or (own and own.public))
+    ):
+        return source
+    return None
+
+
+def attempt(use: Use, git: Git, probe: Probe | None, server: str | None, timeout: float) -> list[Finding]:
+    """Have the repo-server list a repository's references. `server` is a cluster that works."""
+    if _stray(use, git):
+        return []  # Reported already, and trying it would send the credential there once more.
+    message, why = use.reported, ""
+    if probe is None:
+        why = "Argo CD was not asked"
+    elif use.project:
+        why = f"its credential is for project {quote(use.project)} alone"
+    elif server is None:
+        why = "Argo CD reads a repository only for a cluster that works, and none does"
+    else:
+        try:
+            source = {"repoURL": use.url, "targetRevision": _BRANCH}
+            message = " ".join(probe.repository(server, source, time.monotonic() + timeout))
+        except Silent:
+            message = "Argo CD had no answer from it in time"
+        if not message or f"unable to resolve '{_BRANCH}'" in message:
+            return []
+    if not message:
+        return [unchecked(f"repository {_shown(use.url)} was not tried", "see its Applications' status", why)]
+    evidence = symptoms.scrub(message.rpartition("desc = ")[2])
+    if not _REFUSAL.search(message):
+        fix = "check the URL, the repo-server's route to it, and its certificate or known host"
+        return [
+            Finding("git-unreachable", f"Argo CD cannot read repository {_shown(use.url)}", fix, evidence)
+        ]
+    sent = repositories.credential_for(use.url, use.project, git.entries)
+    cause = f"refuses the credential of {sent.name}" if sent else "wants a credential, and none matches it"
+    fix = "give it a credential that may read it; a host may answer 'not found' for a private repository"
+    return [Finding("git-refused", f"repository {_shown(use.url)} {cause}", fix, evidence)]

@@ -1,0 +1,172 @@
+"""The hub's cloud identity: which link is broken when argocd-k8s-auth exits with code 20."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from hubspoke.argocd.cluster_secret import Registered
+from hubspoke.doctor import symptoms
+from hubspoke.doctor.controller import CONTROLLER
+from hubspoke.doctor.findings import Finding
+from hubspoke.doctor.inventory import Inventory
+from hubspoke.kube.client import Json
+from hubspoke.problems import quote
+
+ANNOTATIONS = {"aws": "eks.amazonaws.com/role-arn", "gcp": "iam.gke.io/gcp-service-account"}
+
+_SOURCES = {
+    "aws": (
+        "AWS_ROLE_ARN",
+        "AWS_ACCESS_KEY_ID",
+        "AWS_CONTAINER_CREDENTIALS",
+        "AWS_SHARED_CRED",
+        "AWS_PROFILE",
+    ),
+    "gcp": ("GOOGLE_APPLICATION_CREDENTIALS",),
+}
+_ROLE = re.compile(r"arn:aws[-a-z]*:iam::\d+:role/[\w+=,.@/-]*\w")
+_LINKS = {
+    "aws": (
+        ("Missing Region", "no AWS region is set", "set AWS_REGION in the command's `env`, or on the pods"),
+        (
+            "failed to get shared config profile",
+            "the AWS profile does not exist",
+            "give a profile's name, not a path, and set AWS_SHARED_CREDENTIALS_FILE",
+        ),
+        (
+            "unable to read file",
+            "the web identity token is not mounted in the controller's pod",
+            "mount a projected token at AWS_WEB_IDENTITY_TOKEN_FILE",
+        ),
+        (
+            "STS: AssumeRoleWithWebIdentity",
+            "STS will not give the hub's role to Argo CD's ServiceAccount (account -> hub role)",
+            "check the OIDC provider, and the subject and audience in the hub role's trust policy",
+        ),
+        (
+            "sts:TagSession",
+            "the hub's role may not tag its session on the spoke's role (hub role -> spoke role)",
+            "allow sts:TagSession beside sts:AssumeRole in both policies; Pod Identity needs it",
+        ),
+        (
+            "STS: AssumeRole.*AccessDenied",
+            "the hub's role may not assume the spoke's role (hub role -> spoke role)",
+            "the spoke role must trust the hub role, and the hub role's policy must allow sts:AssumeRole on "
+            "it; a recreated hub role must be trusted again",
+        ),
+        (
+            "no EC2 IMDS role found|failed to refresh cached credentials, .*ec2imds|NoCredentialProviders",
+            "the controller's pod has no AWS identity (pod -> hub role)",
+            "annotate its ServiceAccount or add a Pod Identity association, then restart the pods",
+        ),
+    ),
+    "gcp": (
+        (
+            "could not find default credentials|error getting credentials using",
+            "the controller's pod has no Google credentials",
+            "enable Workload Identity on the hub's node pool, or mount the key file",
+        ),
+        (
+            "iam.serviceAccounts.getAccessToken",
+            "Argo CD's ServiceAccount may not act as the Google service account",
+            "grant it roles/iam.workloadIdentityUser on that service account",
+        ),
+        (
+            "oauth2: cannot fetch token|invalid_grant",
+            "Google refused to issue a token for the hub's credential",
+            "check that the service account and its key exist and are enabled",
+        ),
+    ),
+}
+
+
+def cloud_of(cluster: Registered) -> str | None:
+    if symptoms.aws_login(cluster) is not None:
+        return "aws"
+    plugin = symptoms.section(cluster.config, "execProviderConfig")
+    is_gcp = str(plugin.get("command")).endswith("argocd-k8s-auth") and plugin.get("args") == ["gcp"]
+    return "gcp" if is_gcp else None
+
+
+def explain(finding: Finding, cluster: Registered, inventory: Inventory) -> Finding:
+    """An exit code 20 with its broken link, as far as the log and the hub's objects show it."""
+    cloud = cloud_of(cluster)
+    if cloud and (bare := _bare_account(cloud, cluster, inventory)):
+        return replace(_no_identity(cloud, bare), evidence=finding.evidence)
+    if cloud and (logged := _logged(cloud, cluster, inventory.controller_log())):
+        cause, fix, line = logged
+        cause = f"argocd-k8s-auth exits with code 20 because {cause}"
+        return replace(finding, cause=cause, fix=fix, evidence=f"the controller's log: {line}")
+    fix = "pass the application controller's log with --controller-log: the cause is only there"
+    return replace(finding, fix=fix)
+
+
+def _logged(cloud: str, cluster: Registered, log: str) -> tuple[str, str, str] | None:
+    """All clusters share the log, so a line about other roles or profiles is passed over."""
+    login = symptoms.aws_login(cluster) or {}
+    env, found = login.get("env", {}), []
+    own = {login.get("roleARN"), env.get("AWS_ROLE_ARN"), login.get("profile")}
+    own = {str(value) for value in (*own, env.get("AWS_WEB_IDENTITY_TOKEN_FILE")) if value}
+    for line in reversed(log.splitlines()):
+        for pattern, cause, fix in _LINKS[cloud]:
+            if re.search(pattern, line):
+                roles = set(_ROLE.findall(line))
+                mine = bool(roles & own) if roles else any(value in line for value in own)
+                if mine or not (roles or "profile" in pattern):
+                    found.append((not mine, cause, fix, symptoms.scrub(line, cluster)))
+                break
+    return min(found, key=lambda entry: entry[0])[1:] if found else None
+
+
+def account(component: str, inventory: Inventory) -> Json | None:
+    workload = inventory.component(component)
+    name = workload["spec"]["template"]["spec"].get("serviceAccountName") if workload else None
+    accounts = inventory.accounts or ()
+    return next((a for a in accounts if a["metadata"]["name"] == (name or f"argocd-{component}")), None)
+
+
+def annotated(account: Json, cloud: str) -> bool:
+    return ANNOTATIONS[cloud] in (account["metadata"].get("annotations") or {})
+
+
+def _brings_identity(cloud: str, cluster: Registered) -> bool:
+    env = symptoms.section(symptoms.section(cluster.config, "execProviderConfig"), "env")
+    return any(key.startswith(_SOURCES[cloud]) for key in env) or bool(
+        (symptoms.aws_login(cluster) or {}).get("profile")
+    )
+
+
+def _bare_account(cloud: str, cluster: Registered, inventory: Inventory) -> str | None:
+    """The controller's account, if neither it, its pods nor the Secret name an identity."""
+    held, workload = account(CONTROLLER, inventory), inventory.component(CONTROLLER)
+    if held is None or annotated(held, cloud) or _brings_identity(cloud, cluster):
+        return None
+    # EKS Pod Identity shows only in the running pods.
+    specs = [pod["spec"] for pod in inventory.pods(workload)]
+    specs += [workload["spec"]["template"]["spec"]] if workload else []
+    for container in (container for spec in specs for container in spec["containers"]):
+        if container.get("envFrom") or any(
+            variable["name"].startswith(_SOURCES[cloud]) for variable in container.get("env") or ()
+        ):
+            return None
+    return str(held["metadata"]["name"])
+
+
+def _no_identity(cloud: str, account: str) -> Finding:
+    return Finding(
+        "hub-identity",
+        f"the hub's ServiceAccount {quote(account)} has no {cloud.upper()} identity",
+        f"declare `identity.{cloud}` on the hub, or annotate the account with {ANNOTATIONS[cloud]}; "
+        "then restart its pods",
+    )
+
+
+def check_accounts(inventory: Inventory) -> Iterator[Finding]:
+    """The probe speaks for the controller alone; the API server dials spokes too, for the UI and the CLI."""
+    controller, server = account(CONTROLLER, inventory), account("server", inventory)
+    clusters = inventory.registry.by_secret.values()
+    for cloud in ANNOTATIONS:
+        used = any(cloud_of(c) == cloud and not _brings_identity(cloud, c) for c in clusters)
+        if used and controller and server and annotated(controller, cloud) and not annotated(server, cloud):
+            evidence = "the controller's account has one, so syncs work while the UI and the CLI fail"
+            yield replace(_no_identity(cloud, server["metadata"]["name"]), evidence=evidence)

@@ -1,0 +1,51 @@
+"""What the doctor is asked to examine."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hubspoke.doctor.findings import Finding
+from hubspoke.kube.client import Client
+
+TIMEOUT = 75.0
+"""Long enough for argocd-k8s-auth, which retries AWS for 60 s before it fails."""
+
+
+@dataclass(frozen=True, repr=False)
+class Declared:
+    """A spoke as its stack file has it."""
+
+    key: str
+    registration: Mapping[str, Any]
+    """Clean, with UNKNOWN for what cannot be seen from here."""
+    method: str
+    operator: Client | None = None
+    """The operator's own route to the spoke."""
+    promised: Mapping[str, Any] | None = None
+    """`namespaces`, `rules` and `cluster_rules`."""
+    allow_list: Callable[[Sequence[str]], Finding | None] | None = None
+    """Given the hub's egress ranges, what the cloud's live allow-list has against them."""
+    offline: bool = False
+    sealed: bool = False
+    """It has secure values that were not decrypted."""
+
+
+@dataclass(repr=False)
+class Target:
+    """A hub, and whatever else is known of its fleet."""
+
+    hub: Client
+    namespace: str = "argocd"
+    declared: Mapping[str, Declared] | None = None
+    """By key; None without a stack file."""
+    owners: Sequence[str] = ()
+    """The stack's names, as `project/stack`."""
+    egress: Sequence[str] = ()
+    allow_loopback: bool = False
+    expects_ksops: bool = False
+    only: Sequence[str] = ()
+    read_only: bool = False
+    timeout: float = TIMEOUT
+    checkout: Path | None = None
+    controller_log: str | None = None
