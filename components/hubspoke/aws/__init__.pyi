@@ -1,0 +1,14 @@
+from .access import EksAccess as EksAccess
+from .access import EksAccessArgs as EksAccessArgs
+from .identity import AwsHubIdentity as AwsHubIdentity
+from .identity import AwsHubIdentityArgs as AwsHubIdentityArgs
+from .kms import AwsKmsIdentity as AwsKmsIdentity
+from .kms import AwsKmsIdentityArgs as AwsKmsIdentityArgs
+from .nat import AwsNatAddresses as AwsNatAddresses
+from .nat import AwsNatAddressesArgs as AwsNatAddressesArgs
+from .network import EksAllowList as EksAllowList
+from .network import EksAllowListArgs as EksAllowListArgs
+from .network import EksPrivateAccess as EksPrivateAccess
+from .network import EksPrivateAccessArgs as EksPrivateAccessArgs
+from .spoke import EksSpoke as EksSpoke
+from .spoke import EksSpokeArgs as EksSpokeArgs

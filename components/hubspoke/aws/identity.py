@@ -1,0 +1,238 @@
+"""Who the hub is to AWS."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pulumi
+import pulumi_aws as aws
+from typing_extensions import Required, TypedDict
+
+from hubspoke.aws import lookup, pods, policies
+from hubspoke.aws.args import EksName
+from hubspoke.core import inputs
+from hubspoke.core.hub import Hub
+from hubspoke.problems import Problems, camel, quote
+from hubspoke.rules import arns, aws_identity, names
+from hubspoke.rules.aws_identity import POD_IDENTITY, WEB_IDENTITY
+
+
+class AwsServiceAccounts(TypedDict, total=False):
+    """The names of Argo CD's ServiceAccounts."""
+
+    controller: str
+    """Default: `argocd-application-controller`."""
+    server: str
+    """Default: `argocd-server`."""
+    application_set: str
+    """Default: `argocd-applicationset-controller`."""
+
+
+class AwsHubIdentityArgs(TypedDict, total=False):
+    """The arguments of `AwsHubIdentity`."""
+
+    hub: Required[Hub]
+    """The hub whose pods get the role."""
+    method: str
+    """`irsa`, `podIdentity` or `webIdentity`. Default: `irsa`, or `webIdentity` for an issuer outside EKS."""
+    cluster: EksName
+    """The hub's own cluster, if it is on EKS."""
+    issuer: pulumi.Input[str]
+    """The `iss` of the hub's ServiceAccount tokens. Default: the cluster's."""
+    region: pulumi.Input[str]
+    """The pods' region. Default: the cluster's."""
+    role_arn: pulumi.Input[str]
+    """An existing role, used as it is: nothing is made in AWS."""
+    role_name: pulumi.Input[str]
+    """The new role's name. Default: `hubspoke-<hub>`."""
+    permissions_boundary: pulumi.Input[str]
+    """The ARN of a boundary policy for the new role."""
+    spoke_path: str
+    """The IAM path of the spokes' roles, all of which the hub may assume. Default: `/hubspoke/<hub>/`."""
+    extra_roles: list[pulumi.Input[str]]
+    """The ARNs of existing spoke roles outside that path."""
+    create_oidc_provider: bool
+    """Register the issuer with IAM. Default: true for `webIdentity`; IRSA expects it to exist."""
+    token_file: str
+    """Where `webIdentity` mounts the pods' token. Default: `/var/run/secrets/hubspoke/aws/token`."""
+    service_accounts: AwsServiceAccounts
+    """The names of Argo CD's ServiceAccounts, where they differ from the usual ones."""
+    provider: aws.Provider
+    """For the role's account. Default: the inherited one."""
+
+
+@pulumi.type_token("hubspoke:index:AwsHubIdentity")
+class AwsHubIdentity(pulumi.ComponentResource):
+    """A role for Argo CD's pods that may assume the spokes' roles, and nothing else."""
+
+    role: aws.iam.Role | None
+    """None for an existing role."""
+    policy: aws.iam.RolePolicy | None
+    """The role's permission to assume the spokes' roles."""
+    oidc_provider: aws.iam.OpenIdConnectProvider | None
+    """The issuer's registration with IAM, where it is made here."""
+    associations: dict[str, aws.eks.PodIdentityAssociation]
+    """By ServiceAccount, under Pod Identity."""
+    role_arn: pulumi.Output[str]
+    """The role that the pods hold."""
+    region: pulumi.Output[str]
+    """The pods' region."""
+    permissions: pulumi.Output[str]
+    """The policy that the role needs, as JSON. Attach it to an existing role."""
+    values: pulumi.Output[dict[str, Any]]
+    """What Argo CD's pods need, as values of the argo-cd chart."""
+    method: str
+    """`irsa`, `podIdentity` or `webIdentity`."""
+    spoke_path: str
+    """The IAM path of the spokes' roles."""
+
+    def __init__(
+        self, name: str, args: AwsHubIdentityArgs, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        inputs.check_args(args, AwsHubIdentityArgs, Problems((name,)))
+        self.hub = hub = args["hub"]
+        at = (
+            Problems(("hubspoke:hub", "identity", "aws"), camel) if hub.from_stack_file else Problems((name,))
+        )
+        self.settings = {k: v for k, v in args.items() if v is not None and k not in ("hub", "provider")}
+        """The arguments, as the rules take them."""
+        checked = inputs.checked(self.settings, at, _check)
+        super().__init__("hubspoke:index:AwsHubIdentity", name, None, opts)
+        self.method = aws_identity.method(inputs.visible(self.settings))
+        self.spoke_path = aws_identity.spoke_path(self.settings, hub.hub_name)
+        self.token_file = args.get("token_file") or aws_identity.TOKEN_FILE
+        self.provider = args.get("provider")
+        self.region = checked.apply(aws_identity.region)
+        self.permissions = checked.apply(self._permissions)
+        self._name, self._args, self._scope = name, args, lookup.Scope(self, opts, self.provider, at)
+        self._trusted: pulumi.Output[str] | None = None
+        self.role = self.policy = self.oidc_provider = None
+        self.associations = {}
+        given: Any = args.get("service_accounts") or {}
+        accounts = {part: given.get(part) or usual for part, usual in pods.ACCOUNTS.items()}
+        if args.get("role_arn") is None:
+            self.role_arn = self._declare_role(checked, sorted(set(accounts.values())))
+        else:
+            self.role_arn = checked["role_arn"]
+        # Through the associations' ids, so that the pods restart once these exist, and when they are remade.
+        part = self.pod_values(self.role_arn, [each.association_id for each in self.associations.values()])
+        self.values = part.apply(lambda values: pods.chart_values(values, accounts))
+        self.register_outputs({})
+
+    @property
+    def tags(self) -> dict[str, str]:
+        """For each AWS resource of this hub."""
+        return {names.PREFIX + "hub": self.hub.hub_name}
+
+    def trust_policy(self, accounts: Iterable[str]) -> pulumi.Output[str]:
+        """The trust policy by which ServiceAccounts in Argo CD's namespace get a role, as the hub's do."""
+        trust = policies.pod_identity_trust if self.method == POD_IDENTITY else policies.web_identity_trust
+        trusted, namespace, listed = self._trusted_party(), self.hub.namespace, list(accounts)
+        return trusted.apply(lambda arn: trust(arn, namespace, listed))
+
+    def associate(
+        self, name: str, account: str, role_arn: pulumi.Input[str], opts: pulumi.ResourceOptions
+    ) -> aws.eks.PodIdentityAssociation:
+        """Give a ServiceAccount a role under Pod Identity."""
+        cluster = self._args["cluster"]
+        return aws.eks.PodIdentityAssociation(
+            name,
+            cluster_name=cluster["name"],
+            region=cluster["region"],
+            namespace=self.hub.namespace,
+            service_account=account,
+            role_arn=role_arn,
+            tags=self.tags,
+            opts=opts,
+        )
+
+    def pod_values(
+        self, role_arn: pulumi.Input[str], revision: pulumi.Input[Any] = None
+    ) -> pulumi.Output[dict[str, Any]]:
+        """The chart values of one part of Argo CD that is to hold a role. A new `revision` restarts it."""
+        return pulumi.Output.all(role_arn, self.region, revision).apply(
+            lambda known: pods.pod(self.method, known[0], known[1], self.token_file, known[2])
+        )
+
+    def _permissions(self, settings: dict[str, Any]) -> str:
+        partition = arns.partition_of(aws_identity.region(settings)) or "aws"
+        extra = settings.get("extra_roles") or ()
+        return policies.hub_permissions(
+            partition, self.spoke_path, extra, tag_session=self.method == POD_IDENTITY
+        )
+
+    def _declare_role(self, checked: pulumi.Output[Any], accounts: list[str]) -> pulumi.Output[str]:
+        name, scope, hub_name = self._name, self._scope, self.hub.hub_name
+        self.role = aws.iam.Role(
+            name,
+            name=checked.apply(lambda s: s.get("role_name") or f"hubspoke-{names.slug(hub_name, 55)}"),
+            description=f"Argo CD on hub {hub_name}",
+            assume_role_policy=self.trust_policy(accounts),
+            permissions_boundary=self._args.get("permissions_boundary"),
+            tags=self.tags,
+            opts=scope.child(),
+        )
+        self.policy = aws.iam.RolePolicy(
+            name, name="assume-spoke-roles", role=self.role.name, policy=self.permissions, opts=scope.child()
+        )
+        for account in accounts if self.method == POD_IDENTITY else ():
+            self.associations[account] = self.associate(
+                f"{name}/{account}", account, self.role.arn, scope.child()
+            )
+        return self.role.arn
+
+    def _trusted_party(self) -> pulumi.Output[str]:
+        """The ARN of the hub's cluster under Pod Identity, else of its issuer's OIDC provider."""
+        if self._trusted is None:
+            cluster, issuer = self._args.get("cluster"), self._args.get("issuer")
+            if issuer is not None:
+                self._trusted = self._oidc_provider(issuer)
+            elif cluster is None:
+                at = self._scope.fresh
+                at.error("a second role would not know whose tokens to trust", "set `cluster` or `issuer`")
+                inputs.report(at)
+            elif self.method == POD_IDENTITY:
+                self._trusted = lookup.describe(cluster, self._scope).apply(lambda facts: facts.arn)
+            else:
+                facts = lookup.describe(cluster, self._scope)
+                self._trusted = self._oidc_provider(facts.apply(lambda found: found.issuer or ""))
+        assert self._trusted is not None
+        return self._trusted
+
+    def _oidc_provider(self, issuer: pulumi.Input[str]) -> pulumi.Output[str]:
+        scope, create = self._scope, self._args.get("create_oidc_provider")
+        if create is None:
+            create = self.method == WEB_IDENTITY and self._args.get("role_arn") is None
+        if create:
+            self.oidc_provider = aws.iam.OpenIdConnectProvider(
+                self._name,
+                url=issuer,
+                client_id_lists=[policies.AUDIENCE],
+                tags=self.tags,
+                opts=scope.child(),
+            )
+            return self.oidc_provider.arn
+
+        def find(url: str) -> pulumi.Output[Any]:
+            return scope.ask(
+                "aws:iam/getOpenIdConnectProvider:getOpenIdConnectProvider",
+                aws.iam.GetOpenIdConnectProviderResult,
+                {"url": url},
+                f"IAM's OIDC provider for {quote(url)}, without which {arns.EXIT_20}",
+                f"if there is none, set {scope.at.word('create_oidc_provider')} to true",
+            )
+
+        found = pulumi.Output.from_input(issuer).apply(find)
+        return scope.require(found, _check_audience).apply(lambda provider: provider.arn)
+
+
+def _check(settings: dict[str, Any], at: Problems) -> dict[str, Any]:
+    aws_identity.check(settings, at)
+    return settings
+
+
+def _check_audience(provider: Any, at: Problems) -> None:
+    if policies.AUDIENCE not in (provider.client_id_lists or ()):
+        at.error(
+            f"{quote(provider.arn, 200)} lacks the audience {policies.AUDIENCE}, so {arns.EXIT_20}",
+            "add it with `aws iam add-client-id-to-open-id-connect-provider`",
+        )

@@ -1,0 +1,124 @@
+"""Admits the hub to an EKS cluster's endpoint."""
+
+from typing import Any
+
+import pulumi
+import pulumi_aws as aws
+from typing_extensions import Required, TypedDict
+
+from hubspoke.aws import lookup
+from hubspoke.aws.args import EksTarget
+from hubspoke.core import inputs, options
+from hubspoke.dynamic import Provider
+from hubspoke.problems import Problems
+from hubspoke.rules import aws_identity, cidrs, eks
+from hubspoke.rules.eks import Facts
+
+
+class EksPublicAccess(pulumi.dynamic.Resource, module="hubspoke", name="EksPublicAccess"):
+    """The hub's entries in `publicAccessCidrs`. See `allowlist_provider.py`."""
+
+
+class EksAllowListArgs(TypedDict, total=False):
+    """The arguments of `EksAllowList`."""
+
+    cluster: Required[EksTarget]
+    """The cluster. If this program owns it, put the ranges in its own `public_access_cidrs` instead."""
+    cidrs: Required[pulumi.Input[list[str]]]
+    """The hub's public ranges."""
+    provider: aws.Provider
+    """For the lookup. Default: one for its `profile` and `assume_role`, or the inherited one."""
+
+
+@pulumi.type_token("hubspoke:index:EksAllowList")
+class EksAllowList(pulumi.ComponentResource):
+    """Adds ranges to a cluster's `publicAccessCidrs`, keeps all others, and leaves an open cluster open."""
+
+    cidrs: pulumi.Output[list[str]]
+    """The ranges, ordered."""
+
+    def __init__(
+        self,
+        name: str,
+        args: EksAllowListArgs,
+        opts: pulumi.ResourceOptions | None = None,
+        *,
+        facts: pulumi.Output[Facts] | None = None,
+    ) -> None:
+        """`facts` come from a caller that has looked the cluster up."""
+        at, cluster = Problems((name,)), args.get("cluster")
+        inputs.check_args(args, EksAllowListArgs, at)
+        aws_identity.check_cluster(inputs.visible(cluster), at / "cluster")
+        self.cidrs = inputs.checked({"cidrs": args["cidrs"]}, at, _check_ranges)
+        super().__init__("hubspoke:index:EksAllowList", name, None, opts)
+        if facts is None:
+            scope = lookup.Scope(self, opts, lookup.provider_for(name, args, self, opts), at / "cluster")
+            facts = lookup.describe(args["cluster"], scope)
+        sign_in = {key: value for key, value in args["cluster"].items() if key in lookup.SIGN_IN and value}
+        target = {"name": facts.name, "region": facts.region, "arn": facts.arn, **sign_in}
+        self.entries = EksPublicAccess(
+            Provider("eks-public-access"),
+            name,
+            {"cluster": target, "cidrs": self.cidrs},
+            options.child(self, opts),
+        )
+        self.register_outputs({})
+
+
+def _check_ranges(given: dict[str, Any], at: Problems) -> Any:
+    if not given["cidrs"]:
+        (at / "cidrs").error("there are no ranges, so the hub would not be admitted", "give its addresses")
+    return eks.check_public_ranges(given["cidrs"], at / "cidrs")
+
+
+class EksPrivateAccessArgs(TypedDict, total=False):
+    """The arguments of `EksPrivateAccess`."""
+
+    cluster: Required[EksTarget]
+    """The cluster."""
+    cidrs: Required[list[str]]
+    """The ranges of the hub's nodes, in a network that is connected to the cluster's VPC."""
+    provider: aws.Provider
+    """For the cluster's account. Default: one for its `profile` and `assume_role`, or the inherited one."""
+
+
+@pulumi.type_token("hubspoke:index:EksPrivateAccess")
+class EksPrivateAccess(pulumi.ComponentResource):
+    """Opens port 443 of a cluster's security group, which guards its private endpoint."""
+
+    rules: dict[str, aws.vpc.SecurityGroupIngressRule]
+    """By range."""
+
+    def __init__(
+        self,
+        name: str,
+        args: EksPrivateAccessArgs,
+        opts: pulumi.ResourceOptions | None = None,
+        *,
+        facts: pulumi.Output[Facts] | None = None,
+    ) -> None:
+        """`facts` come from a caller that has looked the cluster up."""
+        at = Problems((name,))
+        inputs.check_args(args, EksPrivateAccessArgs, at)
+        aws_identity.check_cluster(inputs.visible(args["cluster"]), at / "cluster")
+        ranges = cidrs.check_cidrs(args["cidrs"], at / "cidrs")
+        inputs.report(at)
+        super().__init__("hubspoke:index:EksPrivateAccess", name, None, opts)
+        scope = lookup.Scope(self, opts, lookup.provider_for(name, args, self, opts), at / "cluster")
+        facts = lookup.describe(args["cluster"], scope) if facts is None else facts
+        self.rules = {
+            cidr: aws.vpc.SecurityGroupIngressRule(
+                f"{name}/{cidr.replace(':', '_')}",  # A URN's parts are joined by colons.
+                security_group_id=facts.security_group_id,
+                region=facts.region,
+                ip_protocol="tcp",
+                from_port=443,
+                to_port=443,
+                cidr_ipv4=None if ":" in cidr else cidr,
+                cidr_ipv6=cidr if ":" in cidr else None,
+                description="Argo CD hub (hubspoke)",
+                opts=scope.child(),
+            )
+            for cidr in ranges
+        }
+        self.register_outputs({})
