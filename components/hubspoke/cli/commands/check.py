@@ -1,32 +1,66 @@
 """`hubspoke check`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hubspoke.cli import output
 from hubspoke.problems import printable
 
+if TYPE_CHECKING:
+    from hubspoke.config.fleet_files import StackFile
+
 
 def command(
-    file: Annotated[Path, typer.Argument(help="A stack file, such as stacks/Pulumi.prod.yaml.")],
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Stack files, their folder or their Pulumi project. Default: this folder."),
+    ] = None,
     as_json: output.JsonOption = False,
 ) -> None:
-    """Check a stack file offline: no cluster, passphrase or Pulumi."""
-    from hubspoke.config.describe import describe
-    from hubspoke.config.hub import repository_credentials
-    from hubspoke.config.stack_file import check_file
+    """Check stack files offline, each alone and against the others: no cluster, passphrase or Pulumi."""
+    from hubspoke.config import fleet_files, stack_paths
 
-    checked = check_file(file)
-    if as_json:
-        problems = list(map(output.as_json, checked.problems))
-        output.print_json({"ok": not checked.errors, "problems": problems, "fleet": describe(checked)})
+    files = fleet_files.check_files(stack_paths.find(paths))
+    errors = sum(len(file.checked.errors) for file in files)
+    # The shape follows what was asked for, not how many files a folder happens to hold.
+    single = paths is not None and len(paths) == 1 and not paths[0].is_dir()
+    if as_json and single:
+        output.print_json(_as_json(files[0]))
+    elif as_json:
+        stacks = [{"stack": file.name, "file": str(file.path), **_as_json(file)} for file in files]
+        output.print_json({"ok": not errors, "stacks": stacks})
     else:
-        for problem in checked.problems:
-            output.print_problem(file, problem)
-        for entry in repository_credentials(checked.config):
-            print(printable(f"repository {entry['url']} gets {entry['credential'] or 'no credential'}"))
-        spokes = output.counted(len(checked.config.spokes), "spoke")
-        print(f"{printable(file)}: {spokes}, {output.counted(len(checked.errors), 'error')}")
-    raise typer.Exit(output.FINDINGS if checked.errors else 0)
+        for file in files:
+            _print(file, brief=len(files) > 1)
+        if len(files) > 1:
+            spokes = output.counted(sum(len(file.config.spokes) for file in files), "spoke")
+            print(f"{len(files)} stacks: {spokes}, {output.counted(errors, 'error')}")
+    raise typer.Exit(output.FINDINGS if errors else 0)
+
+
+def _as_json(file: "StackFile") -> dict[str, Any]:
+    from hubspoke.config.describe import describe
+
+    problems = list(map(output.as_json, file.checked.problems))
+    return {"ok": not file.checked.errors, "problems": problems, "fleet": describe(file.checked)}
+
+
+def _print(file: "StackFile", *, brief: bool) -> None:
+    """`brief` only counts what was not checked, as a thousand such lines would bury an error."""
+    from hubspoke.config.hub import repository_credentials
+
+    problems = file.checked.problems
+    shown = [problem for problem in problems if not (brief and problem.severity == "unchecked")]
+    for problem in shown:
+        output.print_problem(file.path, problem)
+    for entry in repository_credentials(file.config):
+        print(printable(f"repository {entry['url']} gets {entry['credential'] or 'no credential'}"))
+    counts = [
+        output.counted(len(file.config.spokes), "spoke"),
+        output.counted(len(file.checked.errors), "error"),
+    ]
+    if len(shown) < len(problems):
+        counts.append(f"{len(problems) - len(shown)} left to the preview")
+    print(f"{printable(file.path)}: {', '.join(counts)}")

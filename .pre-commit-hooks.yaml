@@ -1,0 +1,8 @@
+- id: hubspoke-check
+  name: hubspoke check
+  description: Checks every stack file of a fleet, alone and against the others, with no credentials.
+  entry: hubspoke check
+  language: python
+  files: (^|/)Pulumi\.[^/]+\.ya?ml$
+  # A duplicate may lie in a file that did not change. For a project in a subfolder, give it in `args`.
+  pass_filenames: false

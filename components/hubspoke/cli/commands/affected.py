@@ -1,0 +1,48 @@
+"""`hubspoke affected`."""
+
+import enum
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hubspoke.cli import output
+from hubspoke.problems import camel
+
+
+class Format(str, enum.Enum):
+    text = "text"
+    github = "github"
+    gitlab = "gitlab"
+
+
+def command(
+    project: Annotated[Path, typer.Argument(help="The folder that holds Pulumi.yaml.")] = Path(),
+    base: Annotated[
+        str | None, typer.Option(help="The git revision that the change started from. Default: name all.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(help="Files that the program does not read, such as 'apps/*'.")
+    ] = None,
+    form: Annotated[
+        Format,
+        typer.Option("--format", help="Names, lines for $GITHUB_OUTPUT, or jobs for a child pipeline."),
+    ] = Format.text,
+    as_json: output.JsonOption = False,
+) -> None:
+    """Name the stacks that a change touches, as a list or as a CI matrix."""
+    from hubspoke.review.affected import affected
+
+    found = affected(project, base, ignore or ())
+    for name in found.removed:
+        print(f"hubspoke: the file of stack {name} is gone, but its resources stay", file=sys.stderr)
+    if as_json:
+        stacks = [{camel(key): value for key, value in asdict(stack).items()} for stack in found.stacks]
+        output.print_json({"stacks": stacks, "removed": found.removed})
+    elif form is Format.text:
+        for stack in found.stacks:
+            print(stack.stack)
+    else:
+        print(found.for_github() if form is Format.github else found.for_gitlab())

@@ -1,0 +1,51 @@
+"""`hubspoke diff`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hubspoke.cli import output
+
+
+def command(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Stack files, their folder or their Pulumi project. Default: this folder."),
+    ] = None,
+    preview: Annotated[
+        list[Path] | None,
+        typer.Option(help="The output of `pulumi preview --json --show-sames`, or a folder of them."),
+    ] = None,
+    base: Annotated[
+        str | None, typer.Option(help="Compare the files with the git revision that they started from.")
+    ] = None,
+    old: Annotated[Path | None, typer.Option(help="Compare them with this file or folder instead.")] = None,
+    sets: Annotated[
+        list[Path] | None,
+        typer.Option(help="Manifests of ApplicationSets that no stack declares: a file or a folder."),
+    ] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Read ApplicationSets and Applications from the hub.")
+    ] = False,
+    fail_on_danger: Annotated[bool, typer.Option("--fail-on-danger", help="Exit 1 on any danger.")] = False,
+    as_json: output.JsonOption = False,
+) -> None:
+    """Say what a change does to each spoke, dangers first, as Markdown for a pull request."""
+    from hubspoke.review import markdown
+    from hubspoke.review.diff import review
+
+    report = review(paths, base=base, old=old, previews=preview or (), sets=sets or (), live=live)
+    failed = bool(report.failures or (fail_on_danger and report.dangers))
+    if as_json:
+        changes = [
+            {"stack": entry.stack, "spoke": entry.key, "danger": change.danger, "text": change.text}
+            for entry in report.entries
+            for change in entry.changes
+        ]
+        failures = [{"stack": stack, "text": text} for stack, text in report.failures]
+        output.print_json({"ok": not failed, "changes": changes, "failures": failures, "notes": report.notes})
+    else:
+        # As bytes, since a pipe on Windows is not UTF-8.
+        typer.echo(markdown.render(report).encode(), nl=False)
+    raise typer.Exit(output.FINDINGS if failed else 0)

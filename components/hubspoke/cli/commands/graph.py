@@ -1,0 +1,33 @@
+"""`hubspoke graph`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hubspoke.cli import output
+
+
+def command(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Stack files, their folder or their Pulumi project. Default: this folder."),
+    ] = None,
+    group_by: Annotated[
+        str | None, typer.Option(help="Draw a box for each value of this label, or for each `stack`.")
+    ] = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Put it in a fenced block.")] = False,
+    as_json: output.JsonOption = False,
+) -> None:
+    """Draw the hub, its egress, its spokes and how it signs in to them, in Mermaid."""
+    from hubspoke.config import fleet_files, stack_paths
+    from hubspoke.review.graph import draw
+
+    files = [fleet_files.load(path) for path in stack_paths.find(paths)]
+    fleet_files.refuse_errors(files)
+    graph = draw(files, group_by)
+    if as_json:
+        output.print_json({**asdict(graph), "mermaid": graph.mermaid()})
+    else:
+        print(f"```mermaid\n{graph.mermaid()}\n```" if markdown else graph.mermaid())

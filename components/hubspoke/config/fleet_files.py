@@ -1,0 +1,167 @@
+"""A fleet that spans several stack files: finding them, and what no single file can show."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hubspoke.argocd import cluster_secret
+from hubspoke.argocd.ownership import Claims
+from hubspoke.config import stack_file
+from hubspoke.config.base import plain
+from hubspoke.config.checks import Checked
+from hubspoke.config.models import NAMESPACE, FleetConfig, HubConfig
+from hubspoke.config.spoke import SpokeConfig
+from hubspoke.config.stack_paths import HUB_WIDE_SECTIONS, HUB_WIDE_SETTINGS, stack_name
+from hubspoke.kube import documents, kubeconfig
+from hubspoke.kube.documents import Document
+from hubspoke.problems import Problems, Refused, camel, known, printable, quote
+
+
+@dataclass
+class StackFile:
+    """One stack file, checked offline."""
+
+    path: Path
+    checked: Checked
+    text: str = ""
+
+    @property
+    def name(self) -> str:
+        return stack_name(self.path)
+
+    @property
+    def config(self) -> FleetConfig:
+        return self.checked.config
+
+    @cached_property
+    def document(self) -> Document:
+        try:
+            return documents.parse(self.text)
+        except Refused:
+            return Document()
+
+    @cached_property
+    def hub(self) -> tuple[str, ...]:
+        """Equal for the stacks that share a hub. Environments often differ in only one of these."""
+        hub = self.config.hub
+        return (str(hub.name), hub.namespace, *place(hub), _account(hub))
+
+
+def place(entry: HubConfig | SpokeConfig) -> tuple[str, str]:
+    """Which cluster an entry names, as far as its text tells. It holds no credential."""
+    if cloud := entry.gke or entry.eks:
+        given = cloud.arguments()
+        parts = (given.get(part) for part in ("project", "location", "region", "name"))
+        return "GKE" if entry.gke else "EKS", "/".join(str(part) for part in parts if known(part))
+    source = plain(entry.kubeconfig)
+    return source if known(source) and not kubeconfig.is_content(source) else "", entry.context or ""
+
+
+def _account(entry: HubConfig | SpokeConfig) -> str:
+    return str((entry.eks.profile, entry.eks.assume_role)) if entry.eks else ""
+
+
+def load(path: Path) -> StackFile:
+    """Raises Refused only if the file cannot be opened."""
+    try:
+        return from_text(path, documents.read_file(path))
+    except Refused:
+        return StackFile(path, stack_file.check_file(path))
+
+
+def from_text(path: Path, text: str) -> StackFile:
+    """The file at `path` as it would be with this text."""
+    return StackFile(path, stack_file.check_text(text, stack_file.project_folder(path)), text)
+
+
+def check_files(paths: Iterable[Path]) -> list[StackFile]:
+    """Check each file, and then each against the earlier ones on its hub."""
+    files = [load(path) for path in paths]
+    check_across(files)
+    return files
+
+
+def refuse_errors(files: Iterable[StackFile]) -> None:
+    """For a command that would mislead if it went on with part of a file."""
+    errors = [
+        replace(problem, cause=f"{problem.cause} (in {printable(file.path)})")
+        for file in files
+        for problem in file.checked.errors
+    ]
+    if errors:
+        raise Refused(errors)
+
+
+def by_hub(files: Iterable[StackFile]) -> list[list[StackFile]]:
+    groups: dict[tuple[str, ...], list[StackFile]] = defaultdict(list)
+    for file in files:
+        if file.config.hub.name is not None:
+            groups[file.hub].append(file)
+    return list(groups.values())
+
+
+def check_across(files: Iterable[StackFile]) -> None:
+    """Add to each file's problems what it declares that another stack on its hub has too."""
+    for group in by_hub(files):
+        if len(group) == 1:
+            continue
+        claims = Claims()
+        holders: dict[Any, tuple[StackFile, str]] = {}
+        for file in group:
+            top = Problems(spelling=camel)
+            _check_spokes(file, claims, holders, top.key(NAMESPACE + "spokes"))
+            _check_hub_wide(file, holders, top)
+            if top.found:
+                file.checked.problems = stack_file.located(
+                    [*file.checked.problems, *top.found], file.document
+                )
+
+
+def _check_spokes(
+    file: StackFile, claims: Claims, holders: dict[Any, tuple[StackFile, str]], at: Problems
+) -> None:
+    # A duplicate inside one file has been reported by that file's own check.
+    refused = {problem.path[:2] for problem in file.checked.errors}
+    for key, spoke in file.config.spokes.items():
+        here, before = at.key(key), len(at.found)
+        if here.path in refused:
+            continue
+        first, _ = holders.setdefault(("key", key), (file, key))
+        if first is not file:
+            here.error(
+                f"stack {quote(first.name)} has a spoke with this key, on the same hub",
+                "keep one entry; to move a spoke, run `up` with `retain: true` on it, then move the entry",
+            )
+            continue
+        secret_name = spoke.secret_name or cluster_secret.default_name(key)
+        registration = {**file.checked.registrations[key], "secret_name": secret_name}
+        claims.add(f"{file.name}/{key}", registration, here)
+        # Offline, a cloud cluster or an absent kubeconfig gives no server to compare.
+        if len(at.found) == before and not known(registration.get("server")) and all(place(spoke)):
+            first, other = holders.setdefault(("place", place(spoke), _account(spoke)), (file, key))
+            if first is not file:
+                # An EKS cluster's name is unique only in its account, which may come from the environment.
+                report, verb = (here.warn, "may be") if spoke.eks else (here.error, "is")
+                holder = quote(f"{first.name}/{other}")
+                report(f"spoke {holder} {verb} the same cluster", "register each cluster once")
+
+
+def _check_hub_wide(file: StackFile, holders: dict[Any, tuple[StackFile, str]], top: Problems) -> None:
+    config = file.config
+    settings = [camel(name) for name, value in config.hub if value is not None]
+    declared = [top.key(NAMESPACE + "hub").key(name) for name in settings if name in HUB_WIDE_SETTINGS]
+    declared += [
+        top.key(NAMESPACE + section).key(key)
+        for section in HUB_WIDE_SECTIONS
+        for key in getattr(config, section)
+    ]
+    for at in declared:
+        first, _ = holders.setdefault(at.path, (file, ""))
+        if first is not file:
+            at.error(
+                f"stack {quote(first.name)} declares this too, on the same hub",
+                "keep hub-wide objects in one stack; the others only register spokes",
+            )

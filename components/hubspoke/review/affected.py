@@ -1,0 +1,167 @@
+"""Which stacks a change touches. It reads YAML but loads no model, so its cost follows the change."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from hubspoke.config import stack_paths
+from hubspoke.kube import documents
+from hubspoke.problems import Refused, printable
+from hubspoke.review.git import Baseline
+
+IGNORED = (
+    "*.md",
+    "docs/*",
+    "LICENSE*",
+    "CODEOWNERS",
+    ".github/*",
+    ".gitlab/*",
+    ".gitlab-ci.yml",
+    ".gitignore",
+    ".pre-commit-config.yaml",
+)
+"""Files of a project that no program reads. Any other may change what every stack declares."""
+
+
+@dataclass(frozen=True)
+class Stack:
+    """One entry of a CI matrix."""
+
+    stack: str
+    environment: str
+    """The name up to its first dot: `prod` for `prod.eu`."""
+    file: str
+    hub_wide: bool
+    """It declares more than spokes, so it is applied before the stacks that only register them."""
+    reason: str
+
+
+@dataclass
+class Affected:
+    stacks: list[Stack] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    """Stacks whose file was deleted. Nothing can run them, and their resources stay."""
+
+    def matrices(self) -> dict[str, list[dict[str, str]]]:
+        def rows(stacks: Iterable[Stack]) -> list[dict[str, str]]:
+            return [{"stack": each.stack, "environment": each.environment} for each in stacks]
+
+        return {
+            "stacks": rows(self.stacks),
+            "hubs": rows(each for each in self.stacks if each.hub_wide),
+            "spokes": rows(each for each in self.stacks if not each.hub_wide),
+        }
+
+    def for_github(self) -> str:
+        """Lines for $GITHUB_OUTPUT."""
+        return "\n".join(f"{name}={json.dumps(rows)}" for name, rows in self.matrices().items())
+
+    def for_gitlab(self) -> str:
+        """Hidden jobs for a child pipeline to extend. JSON is YAML, and GitLab refuses an empty matrix."""
+        jobs: dict[str, Any] = {}
+        for name, rows in self.matrices().items():
+            jobs[f".{name}"] = {"variables": {"ANY": "true" if rows else "false"}}
+            if rows:
+                matrix = [{key.upper(): value for key, value in row.items()} for row in rows]
+                jobs[f".{name}"]["parallel"] = {"matrix": matrix}
+        return json.dumps(jobs, indent=2)
+
+
+def affected(project: Path, base: str | None, ignored: Sequence[str] = ()) -> Affected:
+    """The project's stacks that differ from revision `base`; all of them without one."""
+    if not any((project / name).is_file() for name in stack_paths.PROJECT_FILES):
+        raise Refused.because(
+            "", f"{printable(project)} is not a Pulumi project", "name the folder that holds Pulumi.yaml"
+        )
+    # CI gives an empty revision or all zeros where there is no earlier one.
+    if not base or not base.strip("0"):
+        return Affected([_stack(file, "no base revision") for file in stack_paths.find([project])])
+    baseline = Baseline(project, base)
+    root, folder = project.resolve(), stack_paths.stacks_folder(project).resolve()
+    files = {folder / file.name: file for file in stack_paths.find([project], required=False)}
+    changed = baseline.changed()
+    own = [path for path in changed if path.parent == folder and stack_paths.is_stack_file(path)]
+    before = baseline.texts(own)
+    reasons = {
+        path: "its file changed" if path in before else "its file is new"
+        for path in own
+        if path in files and not (path in before and _same(before[path], path))
+    }
+    others = [path for path in changed if path not in own]
+    for path, readers in _readers(others, files, root, [*IGNORED, *ignored]):
+        for reader in readers:
+            reasons.setdefault(reader, f"{printable(os.path.relpath(path, root))} changed")
+    return Affected(
+        [_stack(file, reasons[path]) for path, file in files.items() if path in reasons],
+        [
+            stack_paths.stack_name(p)
+            for p, text in before.items()
+            if p not in files and stack_paths.is_ours(text)
+        ],
+    )
+
+
+def _readers(
+    paths: list[Path], files: dict[Path, Path], root: Path, ignored: Sequence[str]
+) -> Iterator[tuple[Path, Iterable[Path]]]:
+    """Each changed file with the stacks that may read it."""
+    named = {path: _named_files(path, root) for path in files} if paths else {}
+    for path in paths:
+        if readers := [
+            stack for stack, names in named.items() if not names.isdisjoint([path, *path.parents])
+        ]:
+            yield path, readers
+        elif path.is_relative_to(root):
+            if not any(fnmatchcase(path.relative_to(root).as_posix(), pattern) for pattern in ignored):
+                yield path, files
+
+
+def _named_files(file: Path, root: Path) -> set[Path]:
+    """The kubeconfigs and the local chart that a stack file names."""
+
+    def walk(value: Any) -> Iterator[str]:
+        for key, item in value.items() if isinstance(value, dict) else ():
+            if key in ("kubeconfig", "chart") and isinstance(item, str):
+                yield item
+            yield from walk(item)
+
+    return {Path(os.path.normpath(root / name)) for name in set(walk(_data(file)))} - {root, *root.parents}
+
+
+def _data(file: Path) -> Any:
+    try:
+        return documents.parse(documents.read_file(file)).data
+    except Refused:
+        return None
+
+
+def _same(text: str, file: Path) -> bool:
+    """Whether only comments, order or layout changed."""
+    try:
+        old, new = documents.parse(text), documents.parse(documents.read_file(file))
+    except Refused:
+        return False
+    # As JSON, since to Python `true` equals 1.
+    texts = {json.dumps(document.data, sort_keys=True) for document in (old, new)}
+    return len(texts) == 1 and old.altered == new.altered and not new.repeated
+
+
+def _stack(file: Path, reason: str) -> Stack:
+    name = stack_paths.stack_name(file)
+    return Stack(name, name.partition(".")[0] or name, str(file), _is_hub_wide(_data(file)), reason)
+
+
+def _is_hub_wide(data: Any) -> bool:
+    config = data.get("config") if isinstance(data, dict) else None
+    if not isinstance(config, dict):
+        return False
+    hub = config.get("hubspoke:hub")
+    return (
+        not config.get("hubspoke:spokes")
+        or any(config.get(f"hubspoke:{section}") for section in stack_paths.HUB_WIDE_SECTIONS)
+        or (isinstance(hub, dict) and any(hub.get(key) is not None for key in stack_paths.HUB_WIDE_SETTINGS))
+    )

@@ -1,0 +1,120 @@
+"""Gathers what `hubspoke diff` is given into one report."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from hubspoke.config import fleet_files, stack_paths
+from hubspoke.config.fleet_files import StackFile
+from hubspoke.kube import documents
+from hubspoke.problems import Refused, quote
+from hubspoke.review import application_sets, from_files, from_preview, steps
+from hubspoke.review.application_sets import Elsewhere
+from hubspoke.review.compare import compare
+from hubspoke.review.git import Baseline
+from hubspoke.review.model import Report, StackChange
+
+Earlier = dict[str, tuple[Path, str]]
+"""By stack, a file's place and the text that it had."""
+
+
+def review(
+    paths: Sequence[Path] | None,
+    *,
+    base: str | None = None,
+    old: Path | None = None,
+    previews: Sequence[Path] = (),
+    sets: Sequence[Path] = (),
+    live: bool = False,
+) -> Report:
+    """A stack that has a preview is read from it, and any other from its file's two revisions."""
+    if (base is None and old is None and not previews) or (base is not None and old is not None):
+        cause = "there is no single thing to compare with"
+        raise Refused.because("", cause, "give --base with a git revision, --old with a file, or --preview")
+    # At a git revision, a file or folder may be gone by now.
+    present = [path for path in paths or [Path()] if base is None or path.exists()]
+    found = stack_paths.find(present, required=old is not None) if present else []
+    files = {file.name: file for file in fleet_files.check_files(found)}
+    if len(files) < len(found):
+        raise Refused.because(
+            "", "two of these files are for stacks of one name", "review one project at a time"
+        )
+    if base is not None:
+        earlier = _at_revision(paths or [Path()], base)
+    else:
+        earlier = _from(old, files) if old else {name: (f.path, f.text) for name, f in files.items()}
+    stacks = {name: _from_files(earlier.get(name), files.get(name)) for name in sorted({*earlier, *files})}
+    if not stacks and not previews:
+        raise Refused.because(
+            "", "neither revision has a stack file here", "name a stack file or its project"
+        )
+    for preview in map(steps.read, _preview_files(previews)):
+        from_file = stacks.get(preview.stack)
+        stack = from_preview.change(preview, from_file.hub if from_file else ())
+        if from_file and preview.failures:
+            stack = from_file
+        elif from_file:
+            stack.failures += from_file.failures
+        stack.failures += preview.failures
+        stacks[preview.stack] = stack
+    elsewhere = Elsewhere()
+    for path in sets:
+        elsewhere.add(application_sets.manifests(path))
+    if live:
+        _read_hub(files.values(), elsewhere)
+    return compare(list(stacks.values()), elsewhere)
+
+
+def _from_files(earlier: tuple[Path, str] | None, new: StackFile | None) -> StackChange:
+    if earlier and new and earlier[1] == new.text:
+        return from_files.change(new, new)
+    return from_files.change(fleet_files.from_text(*earlier) if earlier else None, new)
+
+
+def _at_revision(paths: Sequence[Path], revision: str) -> Earlier:
+    folders = {stack_paths.stacks_folder(path).resolve() for path in paths if path.is_dir()}
+    named = {path.parent.resolve() / path.name for path in paths if not path.is_dir()}
+    start = paths[0].absolute()
+    baseline = Baseline(next(folder for folder in (start, *start.parents) if folder.is_dir()), revision)
+    wanted = [
+        path
+        for path in baseline.files()
+        if path in named or (path.parent in folders and stack_paths.is_stack_file(path))
+    ]
+    texts = baseline.texts(wanted).items()
+    return {stack_paths.stack_name(path): (path, text) for path, text in texts if stack_paths.is_ours(text)}
+
+
+def _from(old: Path, files: dict[str, StackFile]) -> Earlier:
+    """The old text is read in the new file's place, so that relative kubeconfig paths mean the same."""
+    earlier = {}
+    for path in stack_paths.find([old]):
+        name = next(iter(files)) if len(files) == 1 and not old.is_dir() else stack_paths.stack_name(path)
+        earlier[name] = (files[name].path if name in files else path, documents.read_file(path))
+    if not old.is_dir() and len(files) > 1:
+        raise Refused.because("--old", "this is one file, and the new side has several", "name its folder")
+    return earlier
+
+
+def _preview_files(paths: Iterable[Path]) -> list[Path]:
+    return [file for path in paths for file in (sorted(path.glob("*.json")) if path.is_dir() else [path])]
+
+
+def _read_hub(files: Iterable[StackFile], elsewhere: Elsewhere) -> None:
+    from hubspoke.kube.client import Client, path
+    from hubspoke.kube.survey import Survey
+
+    hubs = fleet_files.by_hub(files)
+    if len(hubs) != 1:
+        cause = f"it reads one hub, and the stack files name {len(hubs)}"
+        raise Refused.because("--live", cause, "name the stack files of one hub")
+    file = hubs[0][0]
+    if file.checked.hub_context is None:
+        raise Refused.because(
+            "--live",
+            f"the hub of stack {quote(file.name)} has no kubeconfig file on this machine",
+            "save `kubectl get applicationsets,applications -n argocd -o json`, and give that to --sets",
+        )
+    survey = Survey(Client(file.checked.hub_context), file.config.hub.namespace)
+    listed = survey.list(path("applicationsets", survey.namespace, api="argoproj.io/v1alpha1"))
+    elsewhere.add({**item, "kind": "ApplicationSet"} for item in listed)
+    elsewhere.add({**item, "kind": "Application"} for item in survey.applications)

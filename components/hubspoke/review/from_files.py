@@ -1,0 +1,199 @@
+"""Reads a stack's change from two revisions of its file. It needs no credential, cluster or passphrase."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from hubspoke.argocd import applications, cluster_secret, rbac, registration, stamps
+from hubspoke.config import fleet_files
+from hubspoke.config.base import Model, plain
+from hubspoke.config.defaults import with_defaults
+from hubspoke.config.fleet_files import StackFile
+from hubspoke.config.models import NAMESPACE, HubConfig
+from hubspoke.config.spoke import SpokeConfig
+from hubspoke.config.stack_paths import HUB_WIDE_SECTIONS
+from hubspoke.problems import UNKNOWN, Problems, camel, known
+from hubspoke.review.application_sets import dig
+from hubspoke.review.model import WHOLE_CLUSTER, Change, Danger, SpokeState, StackChange, StackState
+from hubspoke.review.text import code, codes
+from hubspoke.rules import cidrs, names
+
+_CREDENTIALS = [camel(argument) for arguments in registration.METHODS.values() for argument in arguments]
+# What has no words of its own, and so is reported by its key.
+_SETTINGS = (
+    "kubeconfig",
+    "gke",
+    "eks",
+    "endpoint",
+    "disableCompression",
+    "verify",
+    "verifyTimeout",
+    "token.maxAge",
+    "access.name",
+    "access.namespace",
+    "access.createNamespaces",
+)
+_NOUNS = {
+    "repositories": "repository",
+    "credentials": "credential",
+    "projects": "project",
+    "applications": "application",
+}
+
+
+def change(old: StackFile | None, new: StackFile | None) -> StackChange:
+    """One of the two may be absent."""
+    file = new or old
+    assert file is not None
+    before = state(old) if old else StackState()
+    if new is None:
+        gone = "its file is deleted, which removes nothing: its spokes stay registered, and no stack can change them"
+        # What it had retained is free for another stack; the rest is still its own.
+        left = StackState({k: s for k, s in before.spokes.items() if not s.retained}, before.sets)
+        changes = [Change(gone, Danger.HUB)] if left.spokes or left.sets else [Change("its file is deleted")]
+        return StackChange(file.name, file.hub, before, left, changes)
+    if new.checked.errors:
+        failures = [f"its file has an error: {code(problem, 400)}" for problem in _errors(new)]
+        return StackChange(file.name, (old or new).hub, before, before, failures=failures)
+    if old is new:
+        return StackChange(file.name, file.hub, before, before)
+    result = StackChange(file.name, file.hub, before, state(new), list(_hub_wide(old, new)))
+    if old and old.checked.errors:
+        result.hub_wide.append(Change("its earlier file has errors, so this comparison may be incomplete"))
+    return result
+
+
+def _errors(file: StackFile) -> Iterator[str]:
+    for problem in file.checked.errors:
+        yield " ".join(str(problem).replace("`", "'").split())
+
+
+def state(file: StackFile) -> StackState:
+    namespace = file.config.hub.namespace
+    given = {key: application.arguments() for key, application in file.config.applications.items()}
+    return StackState(
+        {key: _spoke(file, key, spoke) for key, spoke in file.config.spokes.items()},
+        {
+            key: applications.spec(key, {**entry, "repo_url": "", "namespace": ""}, namespace)
+            for key, entry in given.items()
+            if applications.kind(entry) == "ApplicationSet"
+        },
+    )
+
+
+def _written(file: StackFile, section: str) -> Any:
+    """A section as it is written, with each secure value's ciphertext."""
+    return dig(file.document.data, "config", NAMESPACE + section)
+
+
+def _digests(entry: Any, keys: Iterable[str]) -> dict[str, str]:
+    values = {key: dig(entry, *key.split(".")) for key in keys}
+    return {key: names.digest(value, 32) for key, value in values.items() if value is not None}
+
+
+def _spoke(file: StackFile, key: str, spoke: SpokeConfig) -> SpokeState:
+    r = file.checked.registrations[key]
+    entry = with_defaults(dig(_written(file, "spokes"), key), _written(file, "defaults") or {})
+    kind, cluster = fleet_files.place(spoke)
+    proxy = dig(entry, "proxyUrl") if r.get("proxy_url") is UNKNOWN else None
+    return SpokeState(
+        key,
+        facts=_facts(r, spoke, seen=key in file.checked.contexts),
+        labels=r.get("labels", {}),
+        annotations=r.get("annotations", {}),
+        rights=_rights(spoke, r) if spoke.cloud or spoke.kubeconfig else {},
+        allow_list=_allow_list(spoke, file.config.hub),
+        secret_name=spoke.secret_name or (None if spoke.former_keys else cluster_secret.default_name(key)),
+        former_keys=spoke.former_keys or [],
+        cluster=cluster and f"{kind if spoke.cloud else 'context'} {cluster}",
+        in_cloud=bool(spoke.cloud),
+        retained=bool(spoke.retain),
+        offline=bool(spoke.offline),
+        token=names.digest((spoke.token and spoke.token.rotation) or "") if spoke.makes_token else "",
+        credential=names.digest([_digests(entry, _CREDENTIALS), proxy], 32),
+        settings=_digests(entry, _SETTINGS),
+    )
+
+
+def _facts(r: Mapping[str, Any], spoke: SpokeConfig, *, seen: bool) -> dict[str, Any]:
+    namespaces = [name if known(name) else "[secure]" for name in r.get("namespaces", ())]
+    visible = {key: value for key, value in r.items() if known(value)}
+    stand_ins = {"name": UNKNOWN, "server": UNKNOWN, "bearer_token": UNKNOWN}
+    facts: dict[str, Any] = cluster_secret.summary({**stand_ins, **visible, "namespaces": namespaces})
+    facts[stamps.AUTH] = spoke.method
+    if r.get("proxy_url") is UNKNOWN:
+        facts[stamps.PROXY] = UNKNOWN
+    inherits_ca = (spoke.cloud or (spoke.kubeconfig and not seen)) and spoke.ca_data is None
+    if (inherits_ca or r.get("ca_data") is UNKNOWN) and not spoke.insecure:
+        facts[stamps.TLS] = UNKNOWN
+    return facts
+
+
+def _rights(spoke: SpokeConfig, r: Mapping[str, Any]) -> dict[str, list[rbac.Rule]]:
+    grant = rbac.grant(
+        spoke.access.model_dump(exclude_none=True) if spoke.access else {},
+        Problems(),
+        scoped=spoke.namespaces is not None,
+        cluster_resources=bool(spoke.cluster_resources),
+        respect_rbac=True,
+    )
+    if spoke.namespaces is None:
+        return {WHOLE_CLUSTER: grant.rules}
+    return {WHOLE_CLUSTER: grant.cluster_rules, **dict.fromkeys(spoke.namespaces, grant.rules)}
+
+
+def _allow_list(spoke: SpokeConfig, hub: HubConfig) -> list[str]:
+    if not spoke.cloud or spoke.allow_list is False or spoke.endpoint in ("dns", "gateway"):
+        return []
+    egress = hub.egress
+    if spoke.gke and spoke.gke.source_cidrs:
+        return _ranges(spoke.gke.source_cidrs)
+    if spoke.endpoint == "private":
+        return _ranges(egress.internal_cidrs)
+    # A NAT's addresses are known only to its cloud, so each stands under its name.
+    entries = _ranges(egress.cidrs)
+    if (nat := egress.gcp_nat) and nat.network:
+        entries += [f"gcpNat {nat.network}/{key}" for key in nat.addresses or ["a"]]
+    elif nat:
+        entries.append(f"gcpNat {nat.router}/{nat.name}")
+    if gateways := egress.aws_nat:
+        entries += [
+            f"awsNat {name}" for name in gateways.gateway_ids or [gateways.vpc_id or "of the hub's VPC"]
+        ]
+    return entries
+
+
+def _ranges(given: list[str] | None) -> list[str]:
+    return list(cidrs.check_cidrs(plain(given) or [], Problems()))
+
+
+def _hub_wide(old: StackFile | None, new: StackFile) -> Iterator[Change]:
+    def fields(file: StackFile | None, model: Model | None, *path: str) -> dict[str, str]:
+        if file is None or model is None:
+            return {}
+        entry = dig(_written(file, path[0]), *path[1:])
+        return _digests(entry, [camel(name) for name in type(model).model_fields])
+
+    def differing(before: dict[str, str], after: dict[str, str]) -> list[str]:
+        return sorted(key for key in {*before, *after} if before.get(key) != after.get(key))
+
+    hub = new.config.hub
+    if old and (keys := differing(fields(old, old.config.hub, "hub"), fields(new, hub, "hub"))):
+        was = old.config.hub
+        yield Change(f"the hub's settings change: {codes(keys)}")
+        if (was.namespace, fleet_files.place(was)[1]) != (hub.namespace, fleet_files.place(hub)[1]):
+            yield Change(
+                "it points at another hub or namespace, where its spokes start anew", Danger.REPLACED
+            )
+        if was.install and not hub.install:
+            yield Change("`install` is removed, and with it what it installed", Danger.HUB)
+    for section in HUB_WIDE_SECTIONS:
+        had, has = getattr(old.config, section) if old else {}, getattr(new.config, section)
+        for key in sorted({*had, *has}):
+            what = f"{_NOUNS[section]} {code(key)}"
+            keys = differing(fields(old, had.get(key), section, key), fields(new, has.get(key), section, key))
+            if key not in has:
+                yield Change(f"{what} is removed", Danger.HUB)
+            elif key not in had:
+                yield Change(f"{what} is added")
+            elif keys:
+                yield Change(f"{what} changes: {codes(keys)}")

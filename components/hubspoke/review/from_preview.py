@@ -1,0 +1,215 @@
+"""Reads a stack's change from a preview. Of a Secret it looks only at the metadata."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from hubspoke.argocd import cluster_secret, rbac, stamps
+from hubspoke.problems import UNKNOWN, Problems, camel, known
+from hubspoke.review.model import WHOLE_CLUSTER, Change, Danger, SpokeState, StackChange, StackState
+from hubspoke.review.steps import Preview, Resource, Step, Urn
+from hubspoke.review.text import code, codes
+from hubspoke.rules import names
+
+_SECRET = "kubernetes:core/v1:Secret"
+_RBAC = "kubernetes:rbac.authorization.k8s.io/v1:"
+_FLEET = "hubspoke:index:Fleet"
+_SPOKE_PARTS = re.compile(r"hubspoke:index:(Spoke\w*|ClusterSecret|Gke\w+|Eks\w+|AuthorizedNetworks)")
+_ALLOW_LISTS = re.compile(
+    r".*/hubspoke:(GkeAuthorizedNetworks|EksPublicAccess)|aws:.*:SecurityGroupIngressRule"
+)
+_PLUMBING = re.compile(r"hubspoke:.*|pulumi:(pulumi|providers):.*|.*/hubspoke:(Handover|RemovalConsent)")
+_CLOUD_RIGHTS = re.compile(r"gcp:.*IAM\w+|gcp:.*Iam\w+|aws:iam/\w*[pP]olicy.*|aws:eks/access.*")
+_VERBS = {
+    "create": "created",
+    "update": "changed",
+    "replace": "replaced",
+    "delete": "deleted",
+    "import": "imported",
+}
+_SUMMARY = (stamps.NAME, stamps.SERVER, stamps.SCOPE, stamps.AUTH, stamps.TLS)
+
+
+def change(preview: Preview, hub: tuple[str, ...]) -> StackChange:
+    result = StackChange(preview.stack, hub, StackState(), StackState(), previewed=True)
+    old, new = _Side(preview.steps, "old"), _Side(preview.steps, "new")
+    for step in preview.steps:
+        was, now = old.spoke(step.old), new.spoke(step.new)
+        for resource, spoke, stack in ((step.old, was, result.before), (step.new, now, result.after)):
+            if resource and step.type.endswith(":ApplicationSet"):
+                # A spec that waits for `up` is not a set that goes.
+                specs = (side.get("spec") for side in (resource, step.old) if side)
+                stack.sets[str(resource.get("metadata", "name"))] = next(filter(known, specs), {})
+            elif resource and spoke:
+                _note(step, resource, spoke)
+        if was and now:
+            _follow(step, was, now)
+        if was or now:
+            # A deleted resource of a spoke that stays is told with that spoke.
+            stays = now or (new.spokes.get(old.group(step.old) or "") if step.old else None)
+            if stays:
+                existed = bool(was) or new.group(step.new) in old.spokes
+                stays.events += _spoke_events(step, existed)
+        else:
+            result.hub_wide += _events(step, Danger.HUB if step.op in ("delete", "replace") else None)
+    result.before.spokes, result.after.spokes = old.by_key(), new.by_key()
+    return result
+
+
+class _Side:
+    """The resources before or after, each under the outermost of hubspoke's components that holds it."""
+
+    def __init__(self, steps: list[Step], side: str) -> None:
+        self._resources: dict[str, Resource] = {r.urn: r for step in steps if (r := getattr(step, side))}
+        self._keys: dict[str, str] = {}
+        members: dict[str, list[str]] = defaultdict(list)
+        for resource in self._resources.values():
+            if (group := self.group(resource)) is not None:
+                members[group] += Urn.parse(resource.urn).types
+        self.spokes = {
+            group: SpokeState(self._keys[group], registered=False, previewed=True)
+            for group, types in members.items()
+            if any(map(_SPOKE_PARTS.fullmatch, set(types)))
+        }
+
+    def group(self, resource: Resource | None) -> str | None:
+        """All of one spoke's components have the same name."""
+        name, prefix = None, ""
+        while resource:
+            urn = Urn.parse(resource.urn)
+            if urn.types[-1] == _FLEET:
+                prefix = urn.name + "-"
+            elif urn.types[-1].startswith("hubspoke:"):
+                name = urn.name
+            resource = self._resources.get(resource.parent or "") if len(urn.types) > 1 else None
+        if name is not None:
+            self._keys[name] = name.removeprefix(prefix)
+        return name
+
+    def spoke(self, resource: Resource | None) -> SpokeState | None:
+        return self.spokes.get(self.group(resource) or "")
+
+    def by_key(self) -> dict[str, SpokeState]:
+        """Two fleets of one program may use the same key."""
+        keyed: dict[str, SpokeState] = {}
+        for group, spoke in sorted(self.spokes.items()):
+            keyed[group if spoke.key in keyed else spoke.key] = spoke
+        return keyed
+
+
+def _is_registration(step: Step) -> bool:
+    resource = step.new or step.old
+    assert resource is not None
+    return step.type == _SECRET and Urn.parse(resource.urn).types[-2:-1] == ["hubspoke:index:ClusterSecret"]
+
+
+def _is_token(step: Step) -> bool:
+    resource = step.new or step.old
+    return step.type == _SECRET and resource is not None and resource.get("type") == rbac.TOKEN_TYPE
+
+
+def _is_admin_policy(step: Step) -> bool:
+    """EKS's own way to grant what the admin preset does."""
+    policies = [side.get("policyArn") for side in (step.old, step.new) if side]
+    return step.type.endswith(":AccessPolicyAssociation") and all(
+        policy is UNKNOWN or str(policy).endswith("/AmazonEKSClusterAdminPolicy") for policy in policies
+    )
+
+
+def _note(step: Step, resource: Resource, spoke: SpokeState) -> None:
+    """Add what one resource says of its spoke."""
+    if _is_registration(step):
+        _note_registration(resource, spoke)
+    elif _is_token(step):
+        spoke.token = "new" if resource is step.new and step.op != "same" and step.op != "update" else "held"
+    elif step.type in (_RBAC + "Role", _RBAC + "ClusterRole"):
+        namespace = resource.get("metadata", "namespace") or WHOLE_CLUSTER
+        spoke.rights.setdefault(namespace if known(namespace) else "?", []).extend(_rules(resource))
+    elif _is_admin_policy(step):
+        namespaces = resource.get("accessScope", "namespaces")
+        for namespace in namespaces if known(namespaces) and namespaces else [WHOLE_CLUSTER]:
+            admin = rbac.grant(
+                {}, Problems(), scoped=bool(namespace), cluster_resources=False, respect_rbac=True
+            )
+            spoke.rights.setdefault(namespace if known(namespace) else "?", []).extend(admin.rules)
+    elif _ALLOW_LISTS.fullmatch(step.type):
+        single = resource.get("cidrIpv4") or resource.get("cidrIpv6")
+        entries = resource.get("cidrs") or ([single] if single else [])
+        hidden = entries is UNKNOWN or UNKNOWN in entries or spoke.allow_list is UNKNOWN
+        spoke.allow_list = UNKNOWN if hidden else [*spoke.allow_list, *entries]
+
+
+def _note_registration(secret: Resource, spoke: SpokeState) -> None:
+    spoke.registered, spoke.retained = True, secret.retained
+    spoke.secret_name = secret.get("metadata", "name")
+    labels, annotations = (secret.get("metadata", part) or {} for part in ("labels", "annotations"))
+    if known(labels):
+        labels = {key: value for key, value in labels.items() if key != cluster_secret.TYPE_LABEL}
+    spoke.labels = labels
+    if not known(annotations):
+        spoke.facts = dict.fromkeys(_SUMMARY, UNKNOWN)
+        return
+    spoke.key = annotations[stamps.KEY] if known(annotations.get(stamps.KEY)) else spoke.key
+    spoke.facts = {key: value for key, value in annotations.items() if key.startswith(names.PREFIX)}
+    if stamps.ROTATION in annotations:
+        spoke.facts[stamps.AUTH] = "token"
+    own = (key for key in annotations if not key.startswith((names.PREFIX, "pulumi.com/")))
+    spoke.annotations = {key: annotations[key] for key in own}
+
+
+def _rules(role: Resource) -> Iterator[rbac.Rule]:
+    """What is hidden counts as everything, so that it is never taken for harmless."""
+
+    def texts(values: Any) -> list[str]:
+        return [str(value) if known(value) else "*" for value in (values if known(values) else [UNKNOWN])]
+
+    rules = role.get("rules") or []
+    for rule in rules if known(rules) else [UNKNOWN]:
+        given = rule if known(rule) else dict.fromkeys(("apiGroups", "resources", "verbs"), UNKNOWN)
+        yield {key: texts(given[camel(key)]) for key in rbac.RULE_KEYS if given.get(camel(key))}
+
+
+def _follow(step: Step, was: SpokeState, now: SpokeState) -> None:
+    """What only a step from one state to the other shows."""
+    if not _is_registration(step):
+        return
+    if was.key != now.key:
+        now.former_keys = [was.key]
+    if any(path == "data" or path.startswith("data.config") for path in step.changed):
+        now.credential = "new"
+
+
+def _spoke_events(step: Step, existed: bool) -> Iterator[Change]:
+    if _is_registration(step):
+        if step.op == "replace" and step.old and step.new:
+            if step.old.get("metadata", "name") == step.new.get("metadata", "name"):
+                text = "its hub Secret is deleted and made again, which deletes its generated Applications"
+                yield Change(text, Danger.REPLACED)
+        elif step.op == "delete":
+            yield Change("its hub Secret is deleted", Danger.DEREGISTERED)
+    elif step.type.startswith(_RBAC):
+        # The rules tell the rest.
+        if step.op in ("update", "replace") and any(
+            p.startswith(("subjects", "roleRef")) for p in step.changed
+        ):
+            yield from _events(step, Danger.RIGHTS)
+    elif existed and not (_is_token(step) or _is_admin_policy(step) or _ALLOW_LISTS.fullmatch(step.type)):
+        grants = _CLOUD_RIGHTS.fullmatch(step.type) and step.op != "delete"
+        yield from _events(step, Danger.RIGHTS if grants else None)
+
+
+def _events(step: Step, danger: Danger | None) -> Iterator[Change]:
+    """A resource that has no words of its own: its properties' names, never their values."""
+    resource = step.new or step.old
+    if step.op == "same" or resource is None or _PLUMBING.fullmatch(step.type):
+        return
+    name = resource.get("metadata", "name")
+    what = (
+        f"{code(step.type.rpartition(':')[2])} {code(name if known(name) else Urn.parse(resource.urn).name)}"
+    )
+    if step.op == "delete" and resource.retained:
+        yield Change(f"{what} leaves this stack, and stays")
+    else:
+        paths = f": {codes(step.changed)}" if step.changed else ""
+        yield Change(f"{what} is {_VERBS[step.op]}{paths}", danger)

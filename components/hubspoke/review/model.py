@@ -1,0 +1,102 @@
+"""What a review compares, whether it was read from a preview or from a stack file, and what it finds."""
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from hubspoke.argocd.rbac import Rule
+
+WHOLE_CLUSTER = ""
+"""In place of a namespace."""
+
+
+@dataclass
+class SpokeState:
+    """One spoke at one time. It holds no credential, and any value may be UNKNOWN."""
+
+    key: str
+    registered: bool = True
+    """False for rights or an allow-list that a program declares apart from any registration."""
+    previewed: bool = False
+    facts: dict[str, Any] = field(default_factory=dict)
+    """By the annotations of `cluster_secret.summary`."""
+    labels: Any = field(default_factory=dict)
+    annotations: dict[str, Any] = field(default_factory=dict)
+    rights: dict[str, list[Rule]] = field(default_factory=dict)
+    """By namespace, in Kubernetes' terms but a component's spelling."""
+    allow_list: Any = field(default_factory=list)
+    secret_name: Any = None
+    """None where the name is the one that the hub already has."""
+    former_keys: list[str] = field(default_factory=list)
+    cluster: str = ""
+    """A cloud cluster's name, or the context."""
+    in_cloud: bool = False
+    retained: bool = False
+    offline: bool = False
+    token: str = ""
+    """This and the next two only tell whether something changed."""
+    credential: str = ""
+    settings: dict[str, str] = field(default_factory=dict)
+    events: list["Change"] = field(default_factory=list)
+    """What a preview says happens to its other resources."""
+
+
+@dataclass
+class StackState:
+    spokes: dict[str, SpokeState] = field(default_factory=dict)
+    sets: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+    """ApplicationSets' specs, by name."""
+
+
+@dataclass
+class StackChange:
+    """One stack before and after."""
+
+    name: str
+    hub: tuple[str, ...]
+    before: StackState
+    after: StackState
+    hub_wide: list["Change"] = field(default_factory=list)
+    previewed: bool = False
+    failures: list[str] = field(default_factory=list)
+    """Why it could not be compared, or not in full; as Markdown."""
+
+
+class Danger(str, enum.Enum):
+    DEREGISTERED = "deregistered"
+    REPLACED = "replaced"
+    MOVED = "moved without retain"
+    APPLICATIONS = "Applications removed"
+    RIGHTS = "wider rights"
+    TLS = "TLS checks off"
+    ALLOW_LIST = "allow-list entry removed"
+    HUB = "hub object removed"
+
+
+@dataclass(frozen=True)
+class Change:
+    text: str
+    """Markdown, in which all that a user wrote has gone through `code`."""
+    danger: Danger | None = None
+
+
+@dataclass
+class Entry:
+    """The changes to one spoke or, with no key, to what a stack declares for the whole hub."""
+
+    stack: str
+    key: str | None
+    changes: list[Change]
+
+
+@dataclass
+class Report:
+    entries: list[Entry] = field(default_factory=list)
+    failures: list[tuple[str, str]] = field(default_factory=list)
+    """A stack's name, and Markdown."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def dangers(self) -> list[tuple[Entry, Change]]:
+        return [(entry, change) for entry in self.entries for change in entry.changes if change.danger]

@@ -1,0 +1,1 @@
+"""`hubspoke init`: the files of a new fleet repository."""

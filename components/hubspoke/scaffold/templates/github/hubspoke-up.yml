@@ -1,0 +1,71 @@
+# On a merge: apply the stacks that changed. Weekly: apply them all, which rotates tokens past `token.maxAge`.
+name: hubspoke up
+
+on:
+  push:
+    branches: [main]
+  schedule:
+    - cron: "17 9 * * 2"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: hubspoke-up
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    permissions:
+      actions: read
+      contents: read
+    outputs:
+      hubs: ${{ steps.affected.outputs.hubs }}
+      spokes: ${{ steps.affected.outputs.spokes }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: ./.github/actions/hubspoke
+      - run: hubspoke check
+      - id: affected
+        env:
+          GH_TOKEN: ${{ github.token }}
+        # After a run that failed or was dropped, no one knows which stacks are behind, so all are applied.
+        run: |
+          base=
+          if [ "$GITHUB_EVENT_NAME" = push ]; then
+            base=$(gh run list --workflow "$GITHUB_WORKFLOW" --branch "$GITHUB_REF_NAME" --status completed \
+              --limit 1 --json conclusion,headSha --jq '.[] | select(.conclusion == "success") | .headSha')
+          fi
+          hubspoke affected --base "$base" --format github >> "$GITHUB_OUTPUT"
+
+  hubs:
+    needs: check
+    if: needs.check.outputs.hubs != '[]'
+    permissions:
+      contents: read
+      id-token: write
+    uses: ./.github/workflows/hubspoke-stacks.yml
+    with:
+      action: up
+      stacks: ${{ needs.check.outputs.hubs }}
+    secrets: inherit
+
+  spokes:
+    needs: [check, hubs]
+    if: ${{ !cancelled() && !failure() && needs.check.outputs.spokes != '[]' }}
+    permissions:
+      contents: read
+      id-token: write
+    uses: ./.github/workflows/hubspoke-stacks.yml
+    with:
+      action: up
+      stacks: ${{ needs.check.outputs.spokes }}
+    secrets: inherit
