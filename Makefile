@@ -9,7 +9,7 @@ PIP := $(BIN)/python -m pip install --disable-pip-version-check --quiet
 JOBS ?= 2
 PYTEST := $(BIN)/python -m pytest -n $(JOBS) --dist loadfile
 
-.PHONY: demo test quick soak lint bench docs tools
+.PHONY: demo test quick soak lint bench docs tools fuzz compat
 
 demo: $(VENV)/.demo
 	@$(BIN)/python -m sandbox.demo $(if $(filter-out 0,$(KEEP)),--keep)
@@ -35,6 +35,12 @@ bench: $(VENV)/.dev
 docs: $(VENV)/.dev
 	$(BIN)/python -m scripts.reference
 
+fuzz: $(VENV)/.dev
+	$(BIN)/python -m scripts.fuzz $(ARGS)
+
+compat: tools
+	$(BIN)/python -m scripts.compat
+
 tools: $(VENV)/.dev
 	$(BIN)/python -m sandbox.tools
 
@@ -45,7 +51,7 @@ $(VENV)/.created:
 
 $(VENV)/.demo: $(VENV)/.created requirements-dev.txt pyproject.toml
 	@echo "Installing the demo's Python packages, which takes a minute or two"
-	$(PIP) --constraint requirements-dev.txt --editable . psutil py-rattler ruamel.yaml
+	$(PIP) --constraint requirements-dev.txt --editable . psutil py-rattler
 	@touch $@
 
 $(VENV)/.dev: $(VENV)/.created requirements-dev.txt pyproject.toml

@@ -1,12 +1,11 @@
 """Writes kubeconfigs for sandbox clusters."""
 
 import base64
-import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
+from hubspoke.kube import documents
 
 
 def b64(text: str) -> str:
@@ -14,14 +13,7 @@ def b64(text: str) -> str:
 
 
 def to_yaml(document: object) -> str:
-    yaml = YAML(typ="safe", pure=True)
-    yaml.default_flow_style = False
-    yaml.width = 1_000_000
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.representer.ignore_aliases = lambda _: True
-    stream = io.StringIO()
-    yaml.dump(document, stream)
-    return stream.getvalue()
+    return documents.dump(document)
 
 
 def entry(server: str, ca_pem: str | None, token: str, namespace: str | None = None) -> dict[str, Any]:

@@ -85,7 +85,9 @@ class Problem:
         return printable(text)
 
     def __str__(self) -> str:
-        where = self.place + (f" (line {self.line})" if self.line else "")
+        where = self.place
+        if self.line:
+            where = f"{where} (line {self.line})" if where else f"line {self.line}"
         head = f"{where}: {self.cause}" if where else self.cause
         return f"{head}\n    fix: {self.fix}" if self.fix else head
 

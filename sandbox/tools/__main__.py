@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from sandbox.tools import CACHE, PROGRAMS, engine, provider, tool
 from sandbox.tools.cache import SandboxError, say
 
-# Go is fetched by a build that lacks it, and OpenTofu by the benchmarks.
-_ON_DEMAND = {"go", "tofu", "terraform-provider-kubernetes"}
+# Go is fetched by a build that lacks it, Python by `make compat`, and OpenTofu by the benchmarks.
+_ON_DEMAND = {"go", "python", "tofu", "terraform-provider-kubernetes"}
 
 
 def main() -> None:

@@ -151,7 +151,7 @@ def _check_credentials(r: dict[str, Any], at: Problems) -> None:
         if r.get(argument) == "":
             (at / argument).error("this is empty", "set it")
     if known(aws := r.get("aws_auth_config")):
-        arns.check_aws_auth_config(aws, at / "aws_auth_config")
+        arns.check_aws_auth_config(aws, at / "aws_auth_config", r.get("server"))
     if known(plugin := r.get("exec_provider_config")):
         r["exec_provider_config"] = _check_exec(plugin, at / "exec_provider_config")
 

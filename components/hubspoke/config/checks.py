@@ -1,5 +1,6 @@
 """The checks across a fleet's config, the same offline and in a preview."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path as FilePath
 from typing import Any
@@ -17,6 +18,9 @@ from hubspoke.kube import kubeconfig, route
 from hubspoke.kube.kubeconfig import Context
 from hubspoke.problems import UNKNOWN, Path, Problem, Problems, camel, known, quote
 from hubspoke.rules import cidrs, durations, names
+
+_INERT = {"labels", "annotations", "shard", "project", "verify", "offline", "retain", "formerKeys", "token"}
+"""Keys of a spoke on which no other check depends."""
 
 
 @dataclass
@@ -50,11 +54,12 @@ def check_config(raw: dict[str, Any], *, offline: bool, base: FilePath | None = 
     return checker.result
 
 
-def _consequences(shaped: Shaped) -> Any:
+def _consequences(shaped: Shaped) -> Callable[[Path], bool]:
     """Tells the paths at which a problem may merely follow from one that is already reported."""
     inside = shaped.dropped | shaped.guessed
-    around = {path[:n] for path in shaped.dropped for n in range(2, len(path))}
-    around |= {path[:1] for path in shaped.dropped if path[0] == NAMESPACE + "hub"}
+    telling = [path for path in shaped.dropped if not _INERT.intersection(path[2:3])]
+    around = {path[:n] for path in telling for n in range(2, len(path))}
+    around |= {path[:1] for path in telling if path[0] == NAMESPACE + "hub"}
     return lambda path: path in around or any(path[:n] in inside for n in range(1, len(path) + 1))
 
 

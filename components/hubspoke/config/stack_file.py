@@ -95,7 +95,10 @@ def file_problems(
     for path, value in _leaves(config, ()):
         path = (f"{NAMESPACE}{path[0]}", *path[1:])
         secret = isinstance(value, SecretStr)
-        if value == SEALED:
+        if value == SEALED and path[1:3] == ("install", "values"):
+            cause = "Helm values are readable in state, previews and outputs"
+            problem = Problem(path, cause, "keep it in a Secret that the values name")
+        elif value == SEALED:
             problem = Problem(
                 path,
                 "only credentials are kept secret: this value will be readable in state",
@@ -118,7 +121,7 @@ def file_problems(
         if (
             path[0] == "config"
             and len(path) > 1
-            and path[1:] not in credentials
+            and path[1:] not in in_plain_text
             and str(path[1]).startswith(NAMESPACE)
         ):
             yield Problem(path[1:], f"unquoted, Pulumi reads this as {read_as}", "put it in quotes")

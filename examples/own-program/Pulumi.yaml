@@ -1,0 +1,3 @@
+name: own-program
+runtime: python
+description: Registers a cluster that another stack created

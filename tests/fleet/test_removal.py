@@ -1,0 +1,94 @@
+"""Removing a spoke, moving it, and leaving hubspoke."""
+
+import pytest
+
+from tests.fleet.traffic import Traffic
+from tests.support import objects_on, token_of, tokens_on, uid
+
+
+def test_a_removal_needs_consent_and_takes_the_hubs_side_first(box, argocd, spoke, git, unique):
+    kept = Traffic(argocd, git, unique, preserve=True)
+    gate = box.gate(spoke, "127.0.0.11")
+    spokes = {"used": {**spoke.connection, "labels": kept.labels}, "dead": gate.connection}
+    stack = box.stack({"hub": argocd.hub(unique), "spokes": spokes})
+    stack.up()
+    workload = kept.reaches("used", spoke)
+    argocd.application("by-hand", repo=git.url, path=unique, destination=spoke.server, automated=False)
+
+    stack.configure({**stack.config, "spokes": {"dead": spokes["dead"]}})
+    refused = stack.preview(check=False)
+    assert refused.code
+    assert "these Applications target it: 'by-hand'\n" in refused.output
+    assert f"deletes these generated Applications: '{unique}-used'" in refused.output
+
+    gate.refuse()
+    gate.kubeconfig.unlink()
+    stack.configure({**stack.config, "spokes": {}, "removed": {"used": None, "dead": {"dead": True}}})
+    steps = [step.urn for step in stack.up().steps if step.op == "delete" and step.name == "fleet-used"]
+
+    kinds = [urn.split("::")[2].rpartition(":")[2] for urn in steps]
+    assert kinds.index("Secret") < min(kinds.index("ClusterRoleBinding"), kinds.index("ServiceAccount"))
+    assert argocd.cluster_secrets() == {}
+    box.wait("the account to go", lambda: not [name for name in objects_on(spoke, unique) if "used" in name])
+    assert uid(spoke.get("ConfigMap", unique, "default")) == workload
+    assert not [r for r in stack.resources() if r["type"].startswith("kubernetes:")]
+    argocd.cluster.delete("Application", "by-hand", argocd.namespace)
+
+
+@pytest.fixture
+def tidy(argocd):
+    yield
+    for secret in argocd.cluster_secrets().values():
+        argocd.cluster.delete("Secret", secret["metadata"]["name"], argocd.namespace)
+
+
+def test_a_retained_spoke_moves_to_another_stack_and_then_outlives_hubspoke(
+    box, argocd, spoke, git, unique, tidy
+):
+    traffic = Traffic(argocd, git, unique)
+    entry = {**spoke.connection, "labels": traffic.labels}
+    config = {"hub": argocd.hub(unique), "spokes": {"edge": entry}}
+    retained = {**config, "defaults": {"retain": True}}
+    old, new = box.stack(config, name="old"), box.stack(config, name="new")
+    old.up()
+    workload = traffic.reaches("edge", spoke)
+
+    with traffic.undisturbed():
+        assert "belongs to stack 'hubspoke/old'" in new.preview(check=False).output
+        old.configure(retained)
+        old.up()
+        new.up()
+        old.configure({**config, "spokes": {}})
+        old.up()
+        annotations = argocd.cluster_secrets()["edge"]["metadata"]["annotations"]
+        assert annotations["hubspoke/owner"] == "hubspoke/new"
+        assert "hubspoke/retained" not in annotations
+        assert len(tokens_on(spoke, unique)) == 1
+
+        objects = objects_on(spoke, unique)
+        new.configure(retained)
+        new.up()
+        new.destroy()
+
+    assert objects_on(spoke, unique) == objects
+    assert traffic.reaches("edge", spoke) == workload
+
+
+def test_two_hubs_share_a_spoke_and_revoking_one_leaves_the_other(box, argocd, hub, spoke, git, unique, tidy):
+    other = box.argocd(hub, namespace=unique, components=())
+    traffic = Traffic(argocd, git, unique)
+    spokes = {"shared": {**spoke.connection, "labels": traffic.labels}}
+    box.stack({"hub": argocd.hub(f"{unique}-a"), "spokes": spokes}, name="a").up()
+    second = box.stack(
+        {"hub": other.hub(f"{unique}-a"), "defaults": {"verify": False}, "spokes": spokes}, name="b"
+    )
+    assert "on the spoke belongs to stack 'hubspoke/a'" in second.preview(check=False).output
+
+    second.configure({**second.config, "hub": other.hub(f"{unique}-b")})
+    second.up()
+    revoked = token_of(other, "shared")
+    second.destroy()
+    other.stop()
+
+    box.wait("the second hub's token to die", lambda: not spoke.accepts(revoked))
+    traffic.reaches("shared", spoke)
