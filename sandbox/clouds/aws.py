@@ -67,7 +67,8 @@ class Aws:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
         self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
-        self.endpoints = {"AWS_ENDPOINT_URL": self.url}
+        # Go's SDK makes its web-identity client before it reads the general variable, and would dial AWS.
+        self.endpoints = {"AWS_ENDPOINT_URL": self.url, "AWS_ENDPOINT_URL_STS": self.url}
         """The environment that sends an AWS SDK here."""
         self.env = {
             **self.endpoints,
@@ -151,6 +152,8 @@ class Aws:
         issuer = hub if isinstance(hub, str) else hub.issuer
         subject = f"system:serviceaccount:{namespace}:{account}"
         env = {**self.endpoints, **{each["name"]: each["value"] for each in values.get("env", ())}}
+        # Go uses no proxy for loopback, and this one refuses all else.
+        env["HTTPS_PROXY"] = self.url
         mounts = {mount["name"]: Path(mount["mountPath"]) for mount in values.get("volumeMounts", ())}
         for volume in values.get("volumes", ()):
             token, mount = volume["projected"]["sources"][0]["serviceAccountToken"], mounts[volume["name"]]
