@@ -103,8 +103,10 @@ def check_fit(
     if not is_literal(namespace):
         return
     if kind(given) == "Application":
-        registered = [c for c in clusters if c.server == urls.IN_CLUSTER] or [HUB]
-        if project and not projects.permits(project, registered[0], namespace):
+        registered = next((c for c in clusters if c.server == urls.IN_CLUSTER), None)
+        # No selector can pick a hub that is not registered as a spoke.
+        reach = project if registered or not project else {"destinations": project.get("destinations")}
+        if reach and not projects.permits(reach, registered or HUB, namespace):
             at.error(
                 f"project {name} does not allow namespace {quote(namespace)} on the hub",
                 f"add {{server: {urls.IN_CLUSTER}, namespace: {namespace}}} to its `destinations`",

@@ -12,18 +12,19 @@ CONTROLLER, SERVER = "argocd-application-controller", "argocd-server"
 REPO_SERVER, APPLICATION_SET = "argocd-repo-server", "argocd-applicationset-controller"
 CLUSTERS_POLICY, GIT_POLICY = "hubspoke-egress-clusters", "hubspoke-egress-git"
 
-Endpoint = tuple[str | None, int]
-"""A host and a TCP port. None stands for any host."""
+Endpoint = tuple[str, int]
+"""A host, or a range, and a TCP port."""
 
 CLOUD_ENDPOINTS: dict[str, list[Endpoint]] = {
     # GKE's metadata server, with Dataplane V2 and without.
     "gcp": [("169.254.169.254", 80), ("169.254.169.252", 988), ("169.254.169.252", 987)],
     # The Pod Identity agent; then STS and KMS, which have no fixed addresses.
-    "aws": [("169.254.170.23", 80), ("fd00:ec2::23", 80), (None, 443)],
+    "aws": [("169.254.170.23", 80), ("fd00:ec2::23", 80), ("amazonaws.com", 443)],
 }
 """What a pod must reach to get its cloud identity."""
 
 _PORTS = {"https": 443, "oci": 443, "http": 80, "ssh": 22, "socks5": 1080}
+_PRIVATE = ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
 _DNS = {"ports": [{"protocol": protocol, "port": port} for port in (53, 5353) for protocol in ("UDP", "TCP")]}
 _OWN_NAMESPACE: dict[str, Any] = {"to": [{"podSelector": {}}]}
 
@@ -35,7 +36,33 @@ def endpoint(url: str) -> Endpoint | None:
     parts = repositories.split(url.strip())
     if parts is None or urls.server_identity(url) == urls.server_identity(urls.IN_CLUSTER):
         return None
-    return parts.hostname, parts.port or _PORTS.get(parts.scheme, 443)
+    return str(parts.hostname), parts.port or _PORTS.get(parts.scheme, 443)
+
+
+def cluster_endpoints(server: str, config: Mapping[str, Any]) -> list[Endpoint]:
+    """What the hub dials for a cluster whose Secret has this `config`."""
+    found = [endpoint(str(config.get("proxyUrl") or server))]
+    arguments = (config.get("execProviderConfig") or {}).get("args") or ()
+    for cloud, needs in CLOUD_ENDPOINTS.items():
+        if cloud in arguments or (cloud == "aws" and config.get("awsAuthConfig")):
+            found += needs
+    return [item for item in found if item]
+
+
+def api_endpoints(addresses: Iterable[Endpoint], ranges: Sequence[str] | None) -> list[Endpoint]:
+    """The hub's own API. Managed control planes move within their network, so a private block stays whole."""
+    return [
+        (block, port)
+        for host, port in addresses
+        for block in ranges
+        or [b for b in _PRIVATE if urls.ip_address(host) and cidrs.covers([b], host)]
+        or [host]
+    ]
+
+
+def any_git(ranges: Sequence[str] | None) -> list[Endpoint]:
+    """For repositories that nobody declared, such as those of the root Application's children."""
+    return [(block, port) for block in (["*"] if ranges is None else ranges) for port in (22, 443)]
 
 
 def rules(endpoints: Iterable[Endpoint], hosts: Mapping[str, Sequence[str]]) -> list[Rule]:
@@ -48,8 +75,8 @@ def rules(endpoints: Iterable[Endpoint], hosts: Mapping[str, Sequence[str]]) -> 
     anywhere = set()
     by_name = {name.lower(): found for name, found in hosts.items()}
     for host, port in endpoints:
-        address = urls.ip_address(host) if host else None
-        found = [str(address)] if address else by_name.get(host or "*")
+        address = host if "/" in host else urls.ip_address(host)
+        found = [str(address)] if address else by_name.get(host)
         ranges.setdefault(port, []).extend(found or ())
         if not found:
             anywhere.add(port)
@@ -117,7 +144,8 @@ def check(given: Mapping[str, Any], at: Problems) -> None:
     for host, ranges in (given.get("hosts") or {}).items():
         if not cidrs.check_cidrs(ranges, (at / "hosts").key(host)) and not ranges:
             (at / "hosts").key(host).error("the list is empty", "give the host's ranges, or remove it")
-    cidrs.check_cidrs(given.get("git_cidrs"), at / "git_cidrs")
+    for name in ("git_cidrs", "api_cidrs"):
+        cidrs.check_cidrs(given.get(name), at / name)
     for index, url in enumerate(given.get("endpoints") or ()):
         parts = urls.split(url) if known(url) else None
         if known(url) and not (parts and (parts.port or parts.scheme in _PORTS)):

@@ -103,9 +103,11 @@ def check(given: Mapping[str, Any], at: Problems) -> None:
             (at / "spec").key(field).error("this has a key of its own", "move it out of `spec`")
 
 
-def check_selection(given: Mapping[str, Any], clusters: Sequence[Cluster], at: Problems) -> None:
-    """`clusters` are all that the hub will have."""
-    present = [cluster.key or cluster.name for cluster in clusters]
+def check_selection(
+    given: Mapping[str, Any], clusters: Sequence[Cluster], absent: Iterable[str], at: Problems
+) -> None:
+    """`clusters` are all that the hub will have; the keys in `absent` may be named all the same."""
+    present = [*(cluster.key or cluster.name for cluster in clusters), *absent]
     for index, spoke in enumerate(given.get("spokes") or ()):
         if spoke not in present:
             near = nearest(spoke, present)

@@ -6,7 +6,7 @@
 import base64
 import binascii
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from hubspoke.argocd import repositories
@@ -102,6 +102,20 @@ def check_url(url: Any, at: Problems) -> bool:
     return False
 
 
+def check_all(sections: Given, place: Callable[[str, str], Problems], allow_loopback: bool) -> None:
+    """Each entry, and the valid ones together. `place(section, key)` is where an entry is reported."""
+    declared = []
+    for section, key, given in each(sections):
+        at = place(section, key)
+        before = len(at.found)
+        names.check_dns_label(key, at)
+        check(SECTIONS[section], given, at, allow_loopback=allow_loopback)
+        valid = all(problem.severity != "error" for problem in at.found[before:])
+        if valid and (found := entry(section, key, given)):
+            declared.append((found, at))
+    repositories.check_together(declared)
+
+
 def check(kind: str, given: Given, at: Problems, *, allow_loopback: bool) -> None:
     _check_method(kind, given, at)
     names.check_object_name(given.get("project"), at / "project")
@@ -193,7 +207,7 @@ def _check_transport(kind: str, type_: str, given: Given, at: Problems, allow_lo
     elif known(hosts) and not names_host(str(hosts), ssh_host(url)):
         (at / "known_hosts").error(
             f"no line is for {quote(ssh_host(url))}",
-            f"use the output of `ssh-keyscan -p {parts.port or 22} {parts.hostname}`, once you have verified it",
+            f"verify and use the output of `ssh-keyscan -p {parts.port or 22} {parts.hostname}`",
         )
 
 

@@ -164,9 +164,11 @@ def _credentials(value: Any, path: Path) -> Iterator[Path]:
     elif isinstance(value, list | tuple):
         for index, item in enumerate(value):
             yield from _credentials(item, (*path, index))
-    elif value == MASK or (value and _CREDENTIAL_PATH.fullmatch("/".join(map(str, path)))):
-        yield path
-    elif isinstance(value, str) and _CREDENTIAL_TEXT.search(value):
+    elif value and (
+        value == MASK
+        or _CREDENTIAL_PATH.fullmatch("/".join(map(str, path)))
+        or _CREDENTIAL_TEXT.search(str(value))
+    ):
         yield path
 
 

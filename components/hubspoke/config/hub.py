@@ -25,7 +25,7 @@ from hubspoke.problems import UNKNOWN, Problems, known
 from hubspoke.rules import names, urls
 
 if TYPE_CHECKING:
-    from hubspoke.config.models import FleetConfig
+    from hubspoke.config.models import FleetConfig, HubConfig
 
 _CHART_KEYS = ("chart", "repo", "version", "timeout")
 
@@ -38,10 +38,20 @@ def installs(config: "FleetConfig") -> bool:
     return config.hub.install is not None and config.hub.install.patch is None
 
 
+def kms_project(hub: "HubConfig") -> Any:
+    """The project whose Workload Identity pool the hub's pods are in."""
+    holders = (hub.ksops and hub.ksops.gcp_kms, hub.identity.gcp, hub.gke)
+    return next((plain(holder.project) for holder in holders if holder and holder.project), None)
+
+
 def check(config: "FleetConfig", at: Problems) -> None:
     """Report what is wrong across these parts. `at` is the top of the config."""
     hub = at.key("hubspoke:hub")
-    _check_git(config, at)
+    repository_secret.check_all(
+        git_sections(config),
+        lambda section, key: at.key(f"hubspoke:{section}").key(key),
+        config.hub.allow_loopback,
+    )
     if config.hub.ksops:
         _check_ksops(config, config.hub.ksops, hub / "ksops")
     if config.hub.install:
@@ -49,18 +59,6 @@ def check(config: "FleetConfig", at: Problems) -> None:
     if config.hub.network_policy:
         network_policy.check(config.hub.network_policy.arguments(), hub / "network_policy")
     _check_deployments(config, at)
-
-
-def _check_git(config: "FleetConfig", at: Problems) -> None:
-    declared = []
-    for section, key, given in repository_secret.each(git_sections(config)):
-        here, before = at.key(f"hubspoke:{section}").key(key), len([*at.of("error")])
-        names.check_dns_label(key, here)
-        kind = repository_secret.SECTIONS[section]
-        repository_secret.check(kind, given, here, allow_loopback=config.hub.allow_loopback)
-        if before == len([*at.of("error")]) and (entry := repository_secret.entry(section, key, given)):
-            declared.append((entry, here))
-    repositories.check_together(declared)
 
 
 def _check_ksops(config: "FleetConfig", entry: Ksops, at: Problems) -> None:
@@ -76,12 +74,12 @@ def _check_ksops(config: "FleetConfig", entry: Ksops, at: Problems) -> None:
             )
         elif "keys" in kms:
             ksops.check_keys(cloud, kms["keys"], here / "keys")
-            if cloud == "gcp" and not (kms.get("project") or hub.gke):
+            if cloud == "gcp" and not kms_project(hub):
                 here.error("Workload Identity needs the project of the hub's GKE cluster", "set `project`")
-            if cloud == "aws" and not (hub.eks or hub.identity.aws):
+            if cloud == "aws" and not hub.identity.aws:
                 here.error(
                     "the role would not know whose tokens to trust",
-                    "describe the hub by `eks` or by `identity.aws`",
+                    "set the hub's `identity.aws`; with `eks`, `{}` is enough",
                 )
 
 
@@ -103,6 +101,8 @@ def _check_install(config: "FleetConfig", install: Install, top: Problems) -> No
         ),
         ("ksops", ksops.values(config.hub.ksops.arguments()) if config.hub.ksops else {}),
     ]
+    if config.hub.network_policy and own.get("nameOverride", "argocd") != "argocd":
+        (at / "values").key("nameOverride").error("the egress policy would select no pod", "remove it")
     merged = helm_values.assemble(sources, own, at / "values")
     count = helm_values.get(merged, "controller", "replicas") or (1 if install.patch is None else None)
     for key, spoke in config.spokes.items():

@@ -44,10 +44,10 @@ class Install(Model):
 
 
 class AwsKms(Model):
-    """Decrypt with AWS KMS. Set one of `keys`, `roleArn` and `credentialsSecret`."""
+    """Decrypt with AWS KMS. Set one of `keys`, `roleARN` and `credentialsSecret`."""
 
     keys: list[Text] | None = None
-    """Key ARNs. Makes a role for the repo-server that may decrypt with these alone."""
+    """Key ARNs. Makes a role for the repo-server that may decrypt with these alone. Needs `identity.aws`."""
     role_arn: Text | None = None
     """An existing role that trusts the repo-server's ServiceAccount."""
     credentials_secret: Text | None = None
@@ -60,7 +60,7 @@ class GcpKms(Model):
     keys: list[Text] | None = None
     """Keys' full names. Makes a service account for the repo-server that may decrypt with these alone."""
     project: Text | None = None
-    """With `keys`, the project of the hub's GKE cluster. Default: that of the hub's `gke`."""
+    """With `keys`, the project of the hub's GKE cluster. Default: that of `identity.gcp` or `gke`."""
     service_account: Text | None = None
     """An existing Google service account that the repo-server's ServiceAccount may act as."""
     credentials_secret: Text | None = None
@@ -89,6 +89,8 @@ class NetworkPolicy(Model):
     """The ranges behind host names. A name that is not here opens its port to every address."""
     git_cidrs: list[Text] | None = None
     """Where undeclared repositories may be, on ports 443 and 22. Default: anywhere; `[]` for nowhere."""
+    api_cidrs: list[Text] | None = None
+    """The hub's own API servers. Default: their addresses now, or the private block that they are in."""
     endpoints: list[Text] | None = None
     """More URLs that the pods need, such as an OIDC issuer, an HTTP proxy or an external Redis."""
     egress: list[dict[str, Any]] | None = None

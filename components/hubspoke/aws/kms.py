@@ -1,0 +1,114 @@
+"""The repo-server's role, for sops files that are encrypted with AWS KMS."""
+
+from typing import Any
+
+import pulumi
+import pulumi_aws as aws
+from typing_extensions import Required, TypedDict
+
+from hubspoke.argocd import ksops
+from hubspoke.aws import policies
+from hubspoke.aws.identity import AwsHubIdentity
+from hubspoke.core import inputs, options
+from hubspoke.problems import Problems
+from hubspoke.rules import arns, names
+from hubspoke.rules.aws_identity import POD_IDENTITY, WEB_IDENTITY
+
+
+class AwsKmsIdentityArgs(TypedDict, total=False):
+    """The arguments of `AwsKmsIdentity`."""
+
+    identity: Required[AwsHubIdentity]
+    """Says how the hub's pods get a role. Its own role is not shared with the repo-server."""
+    keys: list[pulumi.Input[str]]
+    """The ARNs of the keys that a new role may decrypt with."""
+    role_arn: pulumi.Input[str]
+    """In place of `keys`, an existing role, used as it is: nothing is made in AWS."""
+
+
+@pulumi.type_token("hubspoke:index:AwsKmsIdentity")
+class AwsKmsIdentity(pulumi.ComponentResource):
+    """A role for the repo-server that may decrypt with the named keys, and nothing else."""
+
+    role: aws.iam.Role | None
+    """None for an existing role."""
+    policy: aws.iam.RolePolicy | None
+    """The role's permission to decrypt."""
+    association: aws.eks.PodIdentityAssociation | None
+    """Under Pod Identity."""
+    role_arn: pulumi.Output[str]
+    """The role that the repo-server holds. A key in another account must name it in its policy."""
+    values: pulumi.Output[dict[str, Any]]
+    """For `HubValues`."""
+
+    def __init__(
+        self, name: str, args: AwsKmsIdentityArgs, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        at = Problems((name,))
+        inputs.check_args(args, AwsKmsIdentityArgs, at)
+        identity = args["identity"]
+        checked = inputs.checked({"keys": args.get("keys"), "role_arn": args.get("role_arn")}, at, _check)
+        super().__init__("hubspoke:index:AwsKmsIdentity", name, None, opts)
+        self.role = self.policy = self.association = None
+        if args.get("role_arn") is None:
+            self.role_arn = self._declare(
+                name, identity, checked["keys"], options.child(self, opts, provider=identity.provider)
+            )
+        else:
+            self.role_arn = checked["role_arn"]
+        pod = identity.pod_values(
+            self.role_arn, self.association.association_id if self.association else None
+        )
+        self.values = pulumi.Output.all(pod, self.role_arn).apply(
+            lambda both: _values(both[0], both[1], identity)
+        )
+        self.register_outputs({})
+
+    def _declare(
+        self,
+        name: str,
+        identity: AwsHubIdentity,
+        keys: pulumi.Output[list[str]],
+        opts: pulumi.ResourceOptions,
+    ) -> pulumi.Output[str]:
+        hub_name = identity.hub.hub_name
+        boundary: Any = identity.settings.get("permissions_boundary")
+        self.role = aws.iam.Role(
+            name,
+            name=f"hubspoke-sops-{names.slug(hub_name, 50)}",
+            description=f"Argo CD's repo-server on hub {hub_name}",
+            assume_role_policy=identity.trust_policy([ksops.ACCOUNT]),
+            permissions_boundary=boundary,
+            tags=identity.tags,
+            opts=opts,
+        )
+        self.policy = aws.iam.RolePolicy(
+            name,
+            name="decrypt",
+            role=self.role.name,
+            policy=keys.apply(
+                lambda k: policies.document({"Action": "kms:Decrypt", "Resource": sorted(set(k))})
+            ),
+            opts=opts,
+        )
+        if identity.method == POD_IDENTITY:
+            self.association = identity.associate(name, ksops.ACCOUNT, self.role.arn, opts)
+        # Through the policy, so that the repo-server does not start with a role that may do nothing yet.
+        return pulumi.Output.all(self.role.arn, self.policy.id).apply(lambda both: str(both[0]))
+
+
+def _check(given: dict[str, Any], at: Problems) -> dict[str, Any]:
+    if given.get("role_arn") is None:
+        ksops.check_keys("aws", given.get("keys"), at / "keys")
+    elif given.get("keys") is not None:
+        at.error("an existing role is used as it is", "remove `keys` or `role_arn`")
+    arns.check_role(given.get("role_arn"), at / "role_arn", "sops could not assume it")
+    return given
+
+
+def _values(pod: dict[str, Any], role_arn: str, identity: AwsHubIdentity) -> dict[str, Any]:
+    # Outside EKS no webhook sets these, and sops has no other way to learn of the token.
+    variables = {"AWS_ROLE_ARN": role_arn, "AWS_WEB_IDENTITY_TOKEN_FILE": identity.token_file}
+    own = [{"name": k, "value": v} for k, v in variables.items()] if identity.method == WEB_IDENTITY else []
+    account = {**pod.get("serviceAccount", {}), "name": ksops.ACCOUNT}
+    return {"repoServer": {**pod, "env": [*pod["env"], *own], "serviceAccount": account}}

@@ -1,0 +1,98 @@
+"""Opt-in changes to an Argo CD that is installed elsewhere."""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import pulumi
+from typing_extensions import Required, TypedDict
+
+from hubspoke.argocd import patching
+from hubspoke.core import inputs, options
+from hubspoke.core.hub import Hub
+from hubspoke.dynamic import Provider
+from hubspoke.hub import owned, patch_provider
+from hubspoke.hub.values import HubValues
+from hubspoke.kube.client import KubeError, operators_route
+from hubspoke.kube.survey import Survey
+from hubspoke.problems import Problems
+
+
+class Patch(pulumi.dynamic.Resource, module="hubspoke", name="Patch"):
+    """One part's changes. See `patch_provider.py`."""
+
+
+class HubPatchArgs(TypedDict, total=False):
+    """The arguments of `HubPatch`."""
+
+    hub: Required[Hub]
+    """The Argo CD to change."""
+    values: Required[HubValues]
+    """Its contributions are written. Your own values in it are not."""
+    parts: Required[list[str]]
+    """Any of `settings`, `knownHosts`, `certificates`, `serviceAccounts`, `controller`, `server`,
+    `repoServer` and `applicationSet`."""
+
+
+def parts_lacking(survey: Survey, parts: Iterable[str], values: Mapping[str, Any]) -> list[str]:
+    """The parts of the live installation that do not have these values yet, as far as they can be read."""
+    lacking = []
+    for part in parts:
+        with suppress(KubeError):
+            if any(
+                patch_provider.lacks(live, target)
+                for target in patching.targets(part, values)
+                for _, live in patch_provider.find(survey.client, survey.namespace, target)
+            ):
+                lacking.append(part)
+    return lacking
+
+
+@pulumi.type_token("hubspoke:index:HubPatch")
+class HubPatch(pulumi.ComponentResource):
+    """Writes hubspoke's values into a live installation, and restores what was there when it is removed.
+
+    An Argo CD that manages itself reverts these changes: give its chart the values instead.
+    """
+
+    patches: dict[str, pulumi.CustomResource]
+    """By part."""
+
+    def __init__(self, name: str, args: HubPatchArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        inputs.check_args(args, HubPatchArgs, Problems((name,)))
+        hub, parts = args["hub"], sorted(set(args["parts"]))
+        at = owned.cursor(hub, name, "hub", "install") / ("patch" if hub.from_stack_file else "parts")
+        patching.check_parts(args["parts"], at)
+        inputs.report(at)
+        super().__init__("hubspoke:index:HubPatch", name, None, opts)
+
+        def look(survey: Survey, values: dict[str, Any]) -> dict[str, str]:
+            targets = {part: patching.targets(part, values) for part in parts}
+            with operators_route(survey.client, "the hub"):
+                for target in (target for found in targets.values() for target in found):
+                    live = patch_provider.find(survey.client, hub.namespace, target)
+                    patch_provider.check(live, target, hub.owners, at)
+            at.raise_errors()
+            return {part: json.dumps(found, sort_keys=True) for part, found in targets.items()}
+
+        targets = hub.look(look, args["values"].contributed)
+        self.patches = {
+            part: Patch(
+                Provider("hub-patch"),
+                f"{name}-{part}",
+                {
+                    "hub": hub.connection.reach,
+                    "namespace": hub.namespace,
+                    "owner": hub.owner,
+                    "owners": sorted(hub.owners),
+                    "holder": owned.place(self),
+                    "targets": targets[part],
+                    "reverted": False,
+                },
+                options.child(self, opts, depends_on=[*hub.prerequisites]),
+            )
+            for part in parts
+        }
+        hub.prerequisites += self.patches.values()
+        self.register_outputs({})

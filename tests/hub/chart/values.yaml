@@ -1,0 +1,5 @@
+configs:
+  cm: {}
+  ssh: {extraHosts: ""}
+  tls: {certificates: {}}
+repoServer: {env: [], initContainers: [], volumes: [], volumeMounts: []}
