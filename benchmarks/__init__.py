@@ -1,0 +1,1 @@
+"""Times hubspoke beside the alternatives, in the sandbox. Run it with `make bench`."""

@@ -1,0 +1,86 @@
+"""`python -m benchmarks`: one run, in one sandbox. It prints Markdown as the results come."""
+
+import argparse
+import os
+import platform
+import subprocess
+import sys
+
+import psutil
+
+from benchmarks import large_fleet, report, side_by_side
+from benchmarks.bench import MAX_SPOKES, Bench
+from benchmarks.contenders import CONTENDERS, PREVIEW
+from benchmarks.report import Target
+from sandbox import Sandbox
+from sandbox.tools.programs import PROGRAMS
+from sandbox.tools.pulumi import ENGINE, PROVIDER
+
+SECTIONS = ("side-by-side", "pull-request", "supplied", "check", "doctor")
+
+
+def parse(arguments: list[str] | None = None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks", description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add = parser.add_argument
+    add("--sections", nargs="+", choices=SECTIONS, default=SECTIONS, help="what to measure")
+    add("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS), help="who is measured")
+    add("--sizes", nargs="+", type=int, default=[1, 10, 50], help="spokes, side by side")
+    add("--repeats", nargs="+", type=int, default=[3], help="runs; or one count for each size")
+    add("--fleet", type=int, default=1000, help="spokes in the pull request's fleet")
+    add("--stack-size", type=int, default=20, help="spokes in each of its stacks")
+    add("--check-sizes", nargs="+", type=int, default=[1000, 10_000], help="spokes for `check`")
+    options = parser.parse_args(arguments)
+    if len(options.repeats) not in (1, len(options.sizes)) or min(options.repeats + options.check_sizes) < 1:
+        parser.error("give --repeats one positive count, or one for each of --sizes")
+    if not all(0 < size <= MAX_SPOKES for size in (*options.sizes, options.stack_size)):
+        parser.error(f"a stack here has 1 to {MAX_SPOKES} spokes")
+    return options
+
+
+def describe_machine() -> str:
+    versions = {name: source.versions[0] for name, source in PROGRAMS.items()}
+    return (
+        f"{os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()} "
+        f"{platform.machine()}, load {os.getloadavg()[0]:.1f} at the start. "
+        f"Python {platform.python_version()}, Pulumi {ENGINE} with provider {PROVIDER} on a file backend, "
+        f"OpenTofu {versions['tofu']} with provider "
+        f"{versions['terraform-provider-kubernetes']}, Argo CD {versions['argocd']}, Kubernetes "
+        f"{versions['kube-apiserver']}. The spokes share one API server, under an address each."
+    )
+
+
+def main() -> None:
+    options = parse()
+    counts = options.repeats * len(options.sizes) if len(options.repeats) == 1 else options.repeats
+    largest, repeats = max(options.sizes), counts[0]
+    targets: list[Target] = []
+    print(describe_machine(), flush=True)
+    try:
+        with Sandbox() as box:
+            bench = Bench(box)
+            results: side_by_side.Results = {}
+            if "side-by-side" in options.sections:
+                by_size = dict(zip(options.sizes, counts, strict=True))
+                results = side_by_side.run(bench, by_size, options.contenders)
+                targets += side_by_side.targets(results)
+            if "pull-request" in options.sections:
+                rival = largest, results.get((largest, "tofu"), {}).get(PREVIEW)
+                targets += large_fleet.pull_request(bench, options.fleet, options.stack_size, repeats, rival)
+            if "supplied" in options.sections:
+                targets += side_by_side.supplied(bench, largest)
+            if "check" in options.sections:
+                targets += large_fleet.check(bench, options.check_sizes, repeats)
+    finally:  # A run that is cut short still says what it found.
+        if targets:
+            report.heading("Targets", "Each is a ratio.", "Target", "At most", "Measured", "Result")
+        for target in targets:
+            report.row(target.cells)
+    if "doctor" in options.sections:
+        print(flush=True)
+        sys.exit(subprocess.run([sys.executable, "-m", "benchmarks.doctor"]).returncode)
+
+
+if __name__ == "__main__":
+    main()
