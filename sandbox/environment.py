@@ -34,6 +34,8 @@ def guards(home: Path, closed_port: int) -> dict[str, str]:
         "HUBSPOKE_CACHE": str(CACHE),
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_ENDPOINT_URL": f"http://{nowhere}",
+        # argocd-k8s-auth heeds only this one when it assumes a role by web identity.
+        "AWS_ENDPOINT_URL_STS": f"http://{nowhere}",
         # Go programs may take the home directory from the password file.
         "AWS_CONFIG_FILE": str(home / ".aws" / "config"),
         "AWS_SHARED_CREDENTIALS_FILE": str(home / ".aws" / "credentials"),

@@ -2,8 +2,9 @@
 
 import difflib
 import enum
+import functools
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Final, Literal, TypeGuard
 
 Path = tuple[str | int, ...]
@@ -30,6 +31,7 @@ def known(value: Any) -> TypeGuard[Any]:
     return value is not None and value is not UNKNOWN
 
 
+@functools.cache
 def camel(argument: str) -> str:
     """The stack file's spelling of a component's argument."""
     first, *rest = argument.split("_")
@@ -123,7 +125,7 @@ class Problems:
         return self.key(self.spelling(argument))
 
     def key(self, key: str | int) -> "Problems":
-        return replace(self, path=(*self.path, key))
+        return Problems((*self.path, key), self.spelling, self.found)
 
     def word(self, argument: str) -> str:
         """An argument's name for a message, in the reader's spelling."""

@@ -67,8 +67,8 @@ def errors(checked):
         ("server: https://a.example, bearerToken: in-the-clear", "a.bearerToken", "plain text"),
         (f"{VENDOR}, proxyUrl: 'http://me:pw@proxy'", "a.proxyUrl", "plain text"),
         (
-            "server: https://a.example, execProviderConfig: {command: x, env: {CLIENT_SECRET: s, KEY_FILE: f}}",
-            "a.execProviderConfig.env.CLIENT_SECRET",
+            "server: https://a.example, execProviderConfig: {command: x, env: {SECRET: s, KEY_FILE: f}}",
+            "a.execProviderConfig.env.SECRET",
             "plain text",
         ),
         ("server: https://a.example, awsAuthConfig: {}", "a.awsAuthConfig.clusterName", "required"),

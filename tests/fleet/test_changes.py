@@ -16,8 +16,8 @@ def live(box, git):
     hub, spoke = box.clusters("changing-hub", "changing-spoke")
     argocd = box.argocd(hub)
     traffic = Traffic(argocd, git, HUB, namespace=spoke.namespace("shop"))
-    entry = {**spoke.connection, "name": "edge", "labels": traffic.labels}
-    stack = box.stack({"hub": argocd.hub(HUB), "spokes": {"first": entry}})
+    entry = {**spoke.connection, "labels": traffic.labels}
+    stack = box.stack({"hub": argocd.hub(HUB), "spokes": {"edge": entry}})
     stack.up()
     state = SimpleNamespace(stack=stack, traffic=traffic, hub=hub, spoke=spoke, argocd=argocd, entry=entry)
     state.workload = traffic.reaches("edge", spoke)
@@ -39,16 +39,18 @@ def test_a_rename_is_refused_in_preview_without_former_keys(live):
     change(live)
     refused = live.stack.preview(check=False)
     assert refused.code
-    assert "set `formerKeys` to ['first']" in refused.output
+    assert "set `formerKeys` to ['edge']" in refused.output
 
 
 def test_a_rename_with_former_keys_keeps_every_object(live):
     objects, token = objects_on(live.spoke, HUB), token_of(live.argocd, "edge")
-    change(live, formerKeys=["first"])
+    change(live, formerKeys=["edge"])
     with live.traffic.undisturbed():
         assert [step for step in live.stack.up().steps if step.op != "update"] == []
     assert (objects_on(live.spoke, HUB), token_of(live.argocd, "edge")) == (objects, token)
     change(live, formerKeys=None)
+    assert "would change from 'edge' to 'second'" in live.stack.preview(check=False).output
+    change(live, name="edge")
     assert live.stack.preview().changes == {}
 
 

@@ -46,7 +46,7 @@ def cases():
             yield pytest.param(step, ROTATION_STEPS[index % 3], step, delay, marks=pytest.mark.soak)
 
 
-@pytest.mark.parametrize(("creating", "rotating", "removing", "delay"), cases())
+@pytest.mark.parametrize(("creating", "rotating", "removing", "delay"), list(cases()))
 def test_the_hub_never_holds_a_dead_token_and_recovery_leaves_nothing_over(
     box, argocd, hub, spoke, git, unique, creating, rotating, removing, delay
 ):

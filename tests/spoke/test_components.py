@@ -18,7 +18,8 @@ made = k8s.core.v1.ConfigMap("made", opts=pulumi.ResourceOptions(provider=own))
 later = lambda path: made.id.apply(lambda _: open(path).read())
 
 connection = Connection("hub", {"kubeconfig": later(c["hub"]["kubeconfig"])})
-hub = Hub(c["hub"]["name"], {"connection": connection, "namespace": c["hub"]["namespace"], "allow_loopback": True})
+where = {"connection": connection, "namespace": c["hub"]["namespace"], "allow_loopback": True}
+hub = Hub(c["hub"]["name"], where)
 
 Spoke(
     c["key"],

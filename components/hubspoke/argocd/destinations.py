@@ -15,6 +15,12 @@ PROBE_LABEL = PREFIX + "probe"
 Application = Mapping[str, Any]
 
 
+def belongs_to(application: Application, namespace: str) -> bool:
+    """Whether it is for the Argo CD in this namespace; a cluster may run several."""
+    controller = application.get("status", {}).get("controllerNamespace")
+    return namespace in (application["metadata"].get("namespace"), controller)
+
+
 def targeting(applications: Iterable[Application], cluster: Registered) -> list[Application]:
     server = urls.server_identity(cluster.server)
     found = []

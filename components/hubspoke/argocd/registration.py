@@ -3,7 +3,7 @@
 A registration is a mapping with `ClusterSecret`'s argument names. Any value may be UNKNOWN.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hubspoke.problems import Problems, known, quote
@@ -28,6 +28,11 @@ def methods(registration: Mapping[str, Any]) -> list[str]:
         for method, arguments in METHODS.items()
         if any(registration.get(argument) not in (None, False) for argument in arguments)
     ]
+
+
+def default_name(key: str, former_keys: Sequence[str] | None) -> str:
+    """A renamed spoke keeps its name: a new one would delete the Applications generated from the old."""
+    return former_keys[0] if former_keys else key
 
 
 def check_namespaces(namespaces: Any, at: Problems) -> Any:

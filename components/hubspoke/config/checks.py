@@ -143,7 +143,7 @@ class _Checker:
         return kubeconfig.select(source, name, at, self.base)
 
     def spoke(self, key: str, spoke: SpokeConfig, at: Problems) -> dict[str, Any]:
-        given = {"name": key, **spoke.arguments()}
+        given = {"name": registration.default_name(key, spoke.former_keys), **spoke.arguments()}
         managed = spoke.cloud is not None or spoke.kubeconfig is not None
         self.settings(spoke, given, managed, at)
         context = self.context(spoke, at) if spoke.kubeconfig is not None else None

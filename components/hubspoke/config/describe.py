@@ -1,9 +1,11 @@
 """A fleet as it was understood, with CAs by fingerprint and no credential."""
 
+import re
 from typing import Any
 
 from pydantic import SecretStr
 
+from hubspoke.argocd import repository_secret
 from hubspoke.config import hub as hub_parts
 from hubspoke.config.base import SEALED, Model, plain
 from hubspoke.config.checks import Checked
@@ -46,4 +48,5 @@ def _shown(value: Any, name: str) -> Any:
         return NOT_KNOWN
     if name in ("ca_data", "cert_data"):
         return pem.fingerprints(value)
-    return urls.redact(value) if isinstance(value, str) and name in ("server", "url", "repo_url") else value
+    is_url = isinstance(value, str) and (name in ("server", "url") or re.match(r"!?\w+://[^/]*@", value))
+    return repository_secret.shown(value) if is_url else value

@@ -106,7 +106,7 @@ class SpokeConfig(Model):
     allow_list: bool | None = None
     """Add the hub's addresses to a cloud cluster's allow-list. Default: true."""
     name: Text | None = None
-    """The name shown in Argo CD. Default: the key."""
+    """The name shown in Argo CD. Default: the key, or the first of `formerKeys`."""
     server: Text | None = None
     """How the hub reaches the spoke. Default: the context's server."""
     ca_data: Text | None = None
@@ -154,7 +154,7 @@ class SpokeConfig(Model):
     secret_name: Text | None = None
     """The hub Secret's name. Naming an existing Secret for the same server adopts it."""
     former_keys: list[Text] | None = None
-    """Earlier keys of this entry, so that a rename keeps every object."""
+    """Earlier keys of this entry, oldest first, so that a rename keeps every object."""
     verify: bool | None = None
     """After a change, ask Argo CD whether it can use the cluster. Default: true."""
     verify_timeout: Text | None = None

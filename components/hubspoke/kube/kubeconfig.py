@@ -1,6 +1,7 @@
 """Picks one context out of a kubeconfig. The ambient file and current context are never used."""
 
 import base64
+import contextlib
 import functools
 import json
 import os
@@ -115,7 +116,19 @@ def _report_missing(context: str | None, existing: list[str], at: Problems) -> N
 def _load(source: str, base: Path | None) -> dict[str, dict[str, Any]]:
     if not source.strip():
         raise Refused.because("", "the kubeconfig is empty", "give a path or the content")
-    return _sections(source if is_content(source) else documents.read_file(locate(source, base)))
+    if is_content(source):
+        return _sections(source)
+    file = locate(source, base)
+    # A large file is read once for all its spokes. A small one is read anew, so no quick rewrite is missed.
+    with contextlib.suppress(OSError, ValueError):
+        if (stat := file.stat()).st_size > 32_768:
+            return _large_file(file.absolute(), (stat.st_ino, stat.st_mtime_ns, stat.st_size))
+    return _sections(documents.read_file(file))
+
+
+@functools.lru_cache(maxsize=16)
+def _large_file(file: Path, _version: tuple[int, ...]) -> dict[str, dict[str, Any]]:
+    return _sections(documents.read_file(file))
 
 
 @functools.lru_cache(maxsize=16)

@@ -23,10 +23,11 @@ class Survey:
 
     @cached_property
     def applications(self) -> list[dict[str, Any]]:
-        """In every namespace where that is allowed, since Argo CD can take them from any."""
+        """This Argo CD's, in every namespace where that is allowed, since it can take them from any."""
         with operators_route(self.client, "the hub"):
             try:
-                return self.client.list(destinations.APPLICATIONS)
+                found = self.client.list(destinations.APPLICATIONS)
+                return [a for a in found if destinations.belongs_to(a, self.namespace)]
             except KubeError as error:
                 if error.status != 403:
                     raise

@@ -1,6 +1,7 @@
 """Addresses of API servers and proxies."""
 
 import contextlib
+import functools
 import ipaddress
 import re
 import socket
@@ -33,6 +34,7 @@ def redact(url: str) -> str:
     return scheme + separator + re.sub(r"([?#]).*", r"\1***", rest, flags=re.DOTALL)
 
 
+@functools.lru_cache(maxsize=4096)
 def split(url: str) -> SplitResult | None:
     """The parts of a URL that has a well-formed host and port, else None."""
     if not url.isprintable() or " " in url or "\\" in url:
@@ -47,6 +49,7 @@ def split(url: str) -> SplitResult | None:
     return parts
 
 
+@functools.lru_cache(maxsize=4096)
 def ip_address(host: str) -> IpAddress | None:
     """The address that a host spells, in any form that a resolver accepts (`127.1` too)."""
     with contextlib.suppress(ValueError):
@@ -72,6 +75,7 @@ def is_cluster_arn(server: str) -> bool:
     return _CLUSTER_ARN.fullmatch(server) is not None
 
 
+@functools.lru_cache(maxsize=4096)
 def server_identity(server: str) -> str:
     """Equal for every spelling of one API server's address."""
     parts = split(server.strip())

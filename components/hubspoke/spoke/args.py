@@ -51,7 +51,7 @@ class RegistrationArgs(TypedDict, total=False):
     """Every field of a cluster Secret that Argo CD reads. Set exactly one way to authenticate."""
 
     name: pulumi.Input[str]
-    """The name shown in Argo CD. Default: the key."""
+    """The name shown in Argo CD. Default: the key, or the first of `former_keys`."""
     server: pulumi.Input[str]
     """The URL by which the hub reaches the cluster."""
     ca_data: pulumi.Input[str]
@@ -100,7 +100,7 @@ class LifecycleArgs(RegistrationArgs, total=False):
     key: str
     """Identifies the spoke on the hub, and names its objects. Default: the component's name."""
     former_keys: list[str]
-    """Earlier keys, so that a rename keeps every object."""
+    """Earlier keys, oldest first, so that a rename keeps every object."""
     secret_name: str
     """The hub Secret's name. Naming an existing Secret for the same server adopts it."""
     verify: bool

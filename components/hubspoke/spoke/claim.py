@@ -33,6 +33,8 @@ class Claimant:
     former_keys: Collection[str]
     secret_name: str
     aliased: bool
+    named: bool
+    """Whether the name shown in Argo CD was chosen, and is not just the default."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ def claim(claimant: Claimant, urn: str, r: Mapping[str, Any], survey: Survey) ->
     ownership.check_claim(wanted, existing, survey.registry, hub.owners, at)
     if existing and urls.server_identity(existing.server) != urls.server_identity(r["server"]):
         _warn_of_move(existing, survey, at / "server")
+    if existing and existing.name != r["name"]:
+        _check_new_name(existing, r["name"], claimant.named, survey, at)
     inputs.report(at, claimant.component)
     if existing and not existing.owner and name != cluster_secret.default_name(key):
         pulumi.log.info(_ADOPTING.format(name=quote(name)), claimant.component)
@@ -87,6 +91,16 @@ def claim(claimant: Claimant, urn: str, r: Mapping[str, Any], survey: Survey) ->
     keys = ("name", "server", "config", *cluster_secret.optional_data(r))
     annotations = {**r.get("annotations", {}), **own}
     return Granted(claimant, survey, existing, server, r.get("labels", {}), annotations, keys)
+
+
+def _check_new_name(before: Registered, name: str, chosen: bool, survey: Survey, at: Problems) -> None:
+    """An ApplicationSet deletes what it generated under the old name, and often the workloads with it."""
+    if affected := destinations.targeting(survey.applications, before):
+        (at.warn if chosen else at.error)(
+            f"its name in Argo CD would change from {quote(before.name)} to {quote(name)}, which may break "
+            f"or delete these Applications: {destinations.names_of(affected)}",
+            f"set `name` to {quote(before.name)} to keep it" + ("" if chosen else ", or to the new one"),
+        )
 
 
 def _warn_of_move(before: Registered, survey: Survey, at: Problems) -> None:

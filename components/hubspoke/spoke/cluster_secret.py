@@ -65,9 +65,8 @@ class ClusterSecret(pulumi.ComponentResource):
         self.secret_name = hub.secret_name(self._key, former, args.get("secret_name"))
         whole, public = self._checked(args)
         super().__init__("hubspoke:index:ClusterSecret", name, None, own_options)
-        claimant = Claimant(
-            hub, self, self._key, former, self.secret_name, bool(former or own_options.aliases)
-        )
+        aliased, named = bool(former or own_options.aliases), args.get("name") is not None
+        claimant = Claimant(hub, self, self._key, former, self.secret_name, aliased, named)
         # The URN as a future, since an Output would make the Secret depend on its own parent.
         both = inputs.together(self.urn.future(), public)
         granted = hub.look(lambda survey, given: claim(claimant, given[0], given[1], survey), both)
@@ -114,7 +113,8 @@ class ClusterSecret(pulumi.ComponentResource):
         """The clean registration, and a form that stays readable while its credential is not known."""
         at = self._hub.problems(self._key)
         given = {field: args[field] for field in FIELDS if args.get(field) is not None}
-        given = {"name": self._key, **given, "secret_name": self.secret_name}
+        name = registration.default_name(self._key, args.get("former_keys"))
+        given = {"name": name, **given, "secret_name": self.secret_name}
         if self._token:
             if "bearer_token" in given:
                 at.error("authentication is mixed (`token`, `bearer_token`)", "keep one of them")

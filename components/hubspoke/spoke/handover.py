@@ -28,7 +28,9 @@ class Handover(dynamic.Resource, module="hubspoke", name="Handover"):
 
 class _Handover(dynamic.ResourceProvider):
     def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
-        return dynamic.DiffResult(changes=_settled(_olds) != _news)
+        # Another Secret means that the old one goes, which the guard must hear of.
+        moved = [key for key in ("namespace", "secret") if _olds[key] != _news[key]]
+        return dynamic.DiffResult(changes=_settled(_olds) != _news, replaces=moved)
 
     def create(self, props: Props) -> dynamic.CreateResult:
         _run({}, props)

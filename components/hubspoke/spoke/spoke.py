@@ -67,7 +67,7 @@ class Spoke(pulumi.ComponentResource):
         secret_args: Any = {argument: given.get(argument) for argument in passed}
         secret_args |= {"key": self.key, "access": self.access, "token": self.token}
         if opts and opts.aliases:
-            secret_args["former_keys"] = self._keys
+            secret_args["former_keys"] = former or [self.key]
         self.cluster_secret = ClusterSecret(name, secret_args, options.child(self, opts), notes=notes)
         self.server = self.cluster_secret.server
         self.cluster_name = self.cluster_secret.cluster_name
@@ -99,6 +99,7 @@ class Spoke(pulumi.ComponentResource):
         """Everything that can be known now, at once and before any child exists."""
         access, supplied = given.get("access", {}), registration.methods(given)
         for_identity = access.get("user") is not None or access.get("group") is not None
+        name = registration.default_name(self.key, given.get("former_keys"))
         fields = {key: inputs.visible(given[key]) for key in FIELDS if given.get(key) is not None}
         if managed and not for_identity:
             fields["bearer_token"] = UNKNOWN
@@ -120,9 +121,7 @@ class Spoke(pulumi.ComponentResource):
         elif "access" in given:
             (at / "access").error("rights need a way to reach the spoke", "set `connection`")
         durations.check_duration(given.get("token", {}).get("max_age"), at / "token" / "max_age")
-        registration.check(
-            with_bridge({"name": self.key, **fields}), at, allow_loopback=self._hub.allow_loopback
-        )
+        registration.check(with_bridge({"name": name, **fields}), at, allow_loopback=self._hub.allow_loopback)
         inputs.report(at)
 
     def _declare_on_spoke(self, name: str, given: Mapping[str, Any]) -> dict[str, pulumi.Input[str]]:
