@@ -1,6 +1,7 @@
 import asyncio
 import base64
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import pulumi
@@ -86,10 +87,10 @@ def _shown(value):
 def run(google, monkeypatch):
     """Runs a program. In a preview no resource has any output. `value` is what the program returned."""
 
-    # No cluster is asked anything: the hub holds nothing, and has whatever is written to it.
+    # No cluster is asked anything: the hub holds nothing, and has each Secret that is written to it.
     monkeypatch.setattr(Survey, "list", lambda *_, **__: [])
     monkeypatch.setattr(Survey, "secret", lambda *_: None)
-    monkeypatch.setattr(Survey, "get", lambda *_: {"metadata": {}})
+    monkeypatch.setattr(Survey, "get", lambda _, at: {"metadata": {}} if "/secrets/" in at else None)
     monkeypatch.setattr(Survey, "lacks_namespace", lambda _: False)
     monkeypatch.setattr(preflight, "check", lambda *_: None)
 
@@ -103,7 +104,9 @@ def run(google, monkeypatch):
             pulumi.Output.from_input(program()).apply(lambda value: setattr(mocks, "value", value))
             await pulumi.runtime.stack.wait_for_rpcs()
 
-        asyncio.run(main())
+        # On a thread of its own, so that this one's event loop and Pulumi settings stay as they were.
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(asyncio.run, main()).result()
         return mocks
 
     return run

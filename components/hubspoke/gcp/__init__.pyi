@@ -1,6 +1,8 @@
 from .identity import WorkloadIdentity as WorkloadIdentity
 from .identity import WorkloadIdentityArgs as WorkloadIdentityArgs
 from .identity import bind_account as bind_account
+from .kms import GcpKmsIdentity as GcpKmsIdentity
+from .kms import GcpKmsIdentityArgs as GcpKmsIdentityArgs
 from .nat import ExistingNat as ExistingNat
 from .nat import ExistingNatArgs as ExistingNatArgs
 from .nat import StaticNat as StaticNat

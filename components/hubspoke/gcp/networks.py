@@ -100,7 +100,8 @@ class AuthorizedNetworks(pulumi.ComponentResource):
                 "cluster": args["cluster"],
                 "cidrs": wanted,
                 "endpoint": endpoint,
-                "owner": pulumi.Output.all(self.urn, endpoint).apply(
+                # The URN's value alone: as an Output, it would make this child wait for itself.
+                "owner": pulumi.Output.all(self.urn.future(), endpoint).apply(
                     lambda both: names.digest(both, holders.OWNER_LENGTH)
                 ),
                 "timeout": durations.seconds(args.get("timeout") or "1h"),

@@ -47,10 +47,7 @@ class GkeSpoke(pulumi.ComponentResource):
         gke.check_use(seen, at, has_identity="identity" in given)
         inputs.report(at)
         choice = lookup.examine(given["cluster"], at, lambda found, at: endpoints.choose(found, seen, at))
-        _, _, lifecycle = identity(name, args)
-        super().__init__(
-            "hubspoke:index:GkeSpoke", name, None, lifecycle.merge(opts or pulumi.ResourceOptions())
-        )
+        super().__init__("hubspoke:index:GkeSpoke", name, None, identity(name, args, opts)[2])
         child = options.child(self, opts)
         given["retain"] = given.get("retain") or (opts and opts.retain_on_delete)
         route = GkeRoute(name, given, choice, Problems((name,)), child)
@@ -62,6 +59,8 @@ class GkeSpoke(pulumi.ComponentResource):
             )
         own = {key: value for key, value in args.items() if key in SpokeArgs.__annotations__}
         spoke_args = {**own, **route.spoke_args, "connection": self.connection}
-        self.spoke = Spoke(name, cast(SpokeArgs, spoke_args), child)
+        # The engine applies the real aliases to the spoke. This one only tells it that there are some.
+        aliases = [pulumi.Alias(name=name)] if opts and opts.aliases else None
+        self.spoke = Spoke(name, cast(SpokeArgs, spoke_args), options.child(self, opts, aliases=aliases))
         self.server = self.spoke.server
         self.register_outputs({})

@@ -1,0 +1,119 @@
+import pulumi
+import pytest
+
+from hubspoke.gcp import ExistingNat, StaticNat, authorized_networks
+
+PLACE = {"project": "shop-host", "region": "europe-west1"}
+
+
+def test_every_stage_is_allowed_and_only_active_addresses_open_connections(run, google):
+    stages = {"old": "draining", "now": "active", "next": "reserved"}
+    result = run(lambda: StaticNat("Hub_1", {**PLACE, "network": "main", "addresses": stages}).cidrs)
+    by_stage = {
+        stage: a for a in google.all("Address") for key, stage in stages.items() if f"-{key}-" in a["name"]
+    }
+    [nat] = google.all("RouterNat")
+    assert nat["natIpAllocateOption"] == "MANUAL_ONLY"
+    assert (nat["natIps"], nat["drainNatIps"]) == (
+        [by_stage["active"]["selfLink"]],
+        [by_stage["draining"]["selfLink"]],
+    )
+    assert set(result.value) == {f"{address['address']}/32" for address in by_stage.values()}
+    assert len(result.value) == 3 and nat["name"].startswith("hub-1-nat-")
+
+
+def existing(google, *, cluster=None, **fields):
+    google.add("Router", name="edge", network="https://example.invalid/global/networks/main", **PLACE)
+    google.add("RouterNat", name="out", router="edge", **PLACE).update(
+        {"natIpAllocateOption": "MANUAL_ONLY", **fields}
+    )
+    return lambda: ExistingNat("hub", {**PLACE, "router": "edge", "name": "out", "cluster": cluster}).cidrs
+
+
+def link(google, number):
+    return google.add("Address", name=f"ip-{number}", address=f"203.0.113.{number}", **PLACE)["selfLink"]
+
+
+def test_an_existing_nat_gives_drained_and_per_rule_addresses_too(run, google):
+    action = {"sourceNatActiveIps": [link(google, 10)], "sourceNatDrainIps": [link(google, 2)]}
+    program = existing(
+        google, natIps=[link(google, 4)], drainNatIps=[link(google, 3)], rules=[{"actions": [action]}]
+    )
+    assert run(program, preview=True).value == [f"203.0.113.{n}/32" for n in (2, 3, 4, 10)]
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"natIpAllocateOption": "AUTO_ONLY"}, "(?s)automatically.*--nat-external-ip-pool"),
+        ({"type": "PRIVATE"}, "does not lead to the internet"),
+        ({}, "cannot be read"),
+    ],
+)
+def test_a_nat_without_fixed_public_addresses_is_refused(run, google, fields, words):
+    with pytest.raises(pulumi.RunError, match=words):
+        run(existing(google, **fields), preview=True)
+
+
+def test_a_provider_that_is_not_configured_yet_gives_an_unknown_list(run, google):
+    google.invoke = lambda *_: {}
+    assert run(existing(google), preview=True).value == "unknown"
+
+
+def test_public_nodes_are_warned_of_when_some_and_refused_when_all(run, google):
+    hub = google.gke.add("hub")
+    program = existing(google, cluster=hub.path, natIps=[link(google, 1)])
+    assert run(program).warnings == []
+    hub.body["nodePools"].append({"name": "spot", "networkConfig": {"enablePrivateNodes": False}})
+    assert "'spot' have public addresses" in run(program).warnings[0]
+    hub.body["networkConfig"]["defaultEnablePrivateNodes"] = False
+    with pytest.raises(pulumi.RunError, match=r"(?s)all have public addresses.*`dns` endpoint"):
+        run(program, preview=True)
+
+
+@pytest.mark.parametrize(
+    ("hub", "words"),
+    [
+        ({"network": "peered"}, "and the hub in 'peered'"),
+        ({"subnetwork": "other"}, "does not serve the hub's"),
+    ],
+)
+def test_a_nat_that_does_not_serve_the_hub_is_refused(run, google, hub, words):
+    cluster = google.gke.add("hub")
+    cluster.body.update(hub)
+    program = existing(
+        google, cluster=cluster.path, natIps=[link(google, 1)], subnetworks=[{"name": "a/nodes"}]
+    )
+    with pytest.raises(pulumi.RunError, match=words):
+        run(program, preview=True)
+
+
+def test_an_owners_list_is_merged_in_a_stable_order(run):
+    def merged(order):
+        sources = {
+            "office": ["198.51.100.0/24", "203.0.113.10"],
+            "hub": pulumi.Output.from_input(["203.0.113.10/32", "203.0.113.9/32"]),
+        }
+        return authorized_networks(dict([*sources.items()][::order]), gcp_public_cidrs_access_enabled=False)
+
+    value = run(lambda: merged(1)).value
+    assert value == run(lambda: merged(-1)).value
+    assert [tuple(block.values()) for block in value.pop("cidr_blocks")] == [
+        ("198.51.100.0/24", "office"),
+        ("203.0.113.9/32", "hub"),
+        ("203.0.113.10/32", "hub"),
+    ]
+    assert value == {"gcp_public_cidrs_access_enabled": False}
+
+
+@pytest.mark.parametrize(
+    ("ranges", "words"),
+    [
+        ([], "admit nobody"),
+        (["0.0.0.0/0"], "every address"),
+        ([f"192.0.2.{n}" for n in range(101)], "GKE takes 100"),
+    ],
+)
+def test_an_owners_list_is_checked(run, ranges, words):
+    with pytest.raises(pulumi.RunError, match=words):
+        run(lambda: authorized_networks({"office": ranges}))

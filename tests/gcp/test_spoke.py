@@ -1,0 +1,269 @@
+"""GKE spokes under Pulumi's mocks: what is registered, granted and refused."""
+
+import json
+import runpy
+from pathlib import Path
+
+import pulumi
+import pytest
+import yaml
+
+import hubspoke
+from hubspoke.gcp import GkeSpoke
+from sandbox.clouds.gcp import project_number
+
+ROOT = Path(__file__).parents[2]
+KUBECONFIG = json.dumps(
+    {
+        "contexts": [{"name": "hub", "context": {"cluster": "hub", "user": "hub"}}],
+        "clusters": [{"name": "hub", "cluster": {"server": "https://hub.invalid"}}],
+        "users": [{"name": "hub", "user": {"token": "hub"}}],
+    }
+)
+NAT, PODS, PROXY = "203.0.113.1/32", "10.4.0.0/14", "http://proxy.invalid:3128"
+KEYLESS = {"auth": "workloadIdentity"}
+VIEWER, GATEWAY = "roles/container.clusterViewer", "roles/gkehub.gatewayEditor"
+MEMBER = "serviceAccount:argocd-central@shop-hub.iam.gserviceaccount.com"
+
+
+@pytest.fixture
+def cluster(google, ca_data):
+    return google.gke.add("eu", public="public.invalid", private="private.invalid", ca_data=ca_data)
+
+
+def fleet(spokes, **hub):
+    hub = {
+        "name": "central",
+        "kubeconfig": KUBECONFIG,
+        "egress": {"cidrs": [NAT, "2001:db8::/64"], "internalCidrs": [PODS]},
+        "identity": {"gcp": {"project": "shop-hub"}},
+        **hub,
+    }
+    return lambda: hubspoke.Fleet("fleet", {"hub": hub, "spokes": spokes}).outputs
+
+
+def one(cluster, gke=None, hub=None, **entry):
+    return fleet({"eu": {"gke": {**cluster.entry, **(gke or {})}, **entry}}, **(hub or {}))
+
+
+def allowed(result):
+    return [each["cidrs"] for each in result.inputs("GkeAuthorizedNetworks")]
+
+
+@pytest.mark.parametrize(
+    ("entry", "server", "own_ca", "ranges", "operator"),
+    [
+        ({}, "public.invalid", True, [[NAT]], "public.invalid"),
+        ({"endpoint": "private"}, "private.invalid", True, [[PODS]], "public.invalid"),
+        ({"endpoint": "dns", **KEYLESS}, "dns.invalid", False, [], "dns.invalid"),
+        ({"gke": {"operatorEndpoint": "dns"}}, "public.invalid", True, [[NAT]], "dns.invalid"),
+        (
+            {"endpoint": "dns", "gke": {"operatorEndpoint": "public"}, **KEYLESS},
+            "dns.invalid",
+            False,
+            [],
+            "public.invalid",
+        ),
+        ({"allowList": False}, "public.invalid", True, [], "public.invalid"),
+        ({"server": "https://lb.invalid"}, "lb.invalid", True, [[NAT]], "public.invalid"),
+        ({"caData": "system"}, "public.invalid", False, [[NAT]], "public.invalid"),
+        ({"insecure": True}, "public.invalid", False, [[NAT]], "public.invalid"),
+        ({"proxyUrl": PROXY}, "public.invalid", True, [], "public.invalid"),
+        (
+            {"proxyUrl": PROXY, "gke": {"sourceCidrs": ["192.0.2.9"]}},
+            "public.invalid",
+            True,
+            [["192.0.2.9/32"]],
+            "public.invalid",
+        ),
+    ],
+)
+def test_each_endpoint_has_its_address_ca_and_ranges(
+    run, cluster, ca_data, entry, server, own_ca, ranges, operator
+):
+    cluster.dns.update(allowExternalTraffic=True, endpoint="dns.invalid")
+    result = run(one(cluster, **entry))
+    registered, route = result.registration("eu"), result.operators_route("fleet-eu")
+    assert registered["server"] == f"https://{server}"
+    assert registered["tlsClientConfig"].get("caData") == (ca_data if own_ca else None)
+    assert registered.get("proxyUrl") == entry.get("proxyUrl")
+    assert ("bearerToken" in registered) != ("auth" in entry)
+    assert allowed(result) == ranges
+    ca = {} if operator == "dns.invalid" else {"certificate-authority-data": ca_data}
+    assert route == {"server": f"https://{operator}", **ca}
+
+
+def test_the_default_is_the_first_endpoint_that_is_on(run, cluster):
+    cluster.ip["enablePublicEndpoint"] = False
+    result = run(one(cluster))
+    assert (result.registration("eu")["server"], allowed(result)) == ("https://private.invalid", [[PODS]])
+    cluster.ip["enabled"] = False
+    cluster.dns.update(allowExternalTraffic=True, enableK8sTokensViaDns=True)
+    assert run(one(cluster, hub={"identity": {}})).registration("eu")["server"].endswith(".gke.invalid")
+
+
+def test_the_operators_proxy_stays_off_the_hub(run, cluster):
+    result = run(one(cluster, {"operatorProxyUrl": "socks5://127.0.0.1:1080"}))
+    assert result.operators_route("fleet-eu")["proxy-url"] == "socks5://127.0.0.1:1080"
+    assert "proxyUrl" not in result.registration("eu")
+
+
+@pytest.mark.parametrize(("location", "host"), [("global", ""), ("europe-west1", "europe-west1-")])
+def test_the_gateway_uses_the_clusters_membership(run, google, cluster, location, host):
+    cluster.body["fleet"] = {
+        "membership": f"//gkehub.googleapis.com/projects/shop-fleet/locations/{location}/memberships/m"
+    }
+    result = run(one(cluster, endpoint="gateway", **KEYLESS))
+    url = f"https://{host}connectgateway.googleapis.com/v1/projects/{project_number('shop-fleet')}"
+    assert result.registration("eu")["server"] == f"{url}/locations/{location}/gkeMemberships/m"
+    assert "caData" not in result.registration("eu")["tlsClientConfig"]
+    assert google.members("shop-fleet", GATEWAY) == google.members("shop-prod", VIEWER) == [MEMBER]
+
+
+def test_spokes_share_a_grant_but_stacks_and_retained_spokes_do_not(run, google, cluster, ca_data):
+    entries = {
+        name: {"gke": google.gke.add(name, ca_data=ca_data).entry, **KEYLESS} for name in ("a", "b", "c")
+    }
+    run(fleet({key: entries[key] for key in "ab"}))
+    assert google.members("shop-prod", VIEWER) == [MEMBER]
+    existing = {"gcp": {"serviceAccount": MEMBER.partition(":")[2]}}
+    second = run(
+        fleet(
+            {"c": entries["c"], "eu": {"gke": cluster.entry, "retain": True, **KEYLESS}}, identity=existing
+        ),
+        stack="b",
+    )
+    assert google.members("shop-prod", VIEWER) == [MEMBER] * 3
+    assert [each["role"] for each in second.inputs("IAMMember")] == [VIEWER] * 2
+
+
+def test_grants_can_be_left_to_others(run, google, cluster):
+    run(one(cluster, hub={"identity": {"gcp": {"project": "shop-hub", "grant": False}}}, **KEYLESS))
+    assert google.members("shop-prod", VIEWER) == []
+
+
+def test_every_clusters_problems_are_refused_together_in_preview(run, google, ca_data):
+    def add(name, **more):
+        return google.gke.add(name, ca_data=ca_data, **more)
+
+    by_dns, far = add("by-dns"), add("far", location="us-central1")
+    by_dns.dns["allowExternalTraffic"] = True
+    second = add("second")
+    second.dns["allowExternalTraffic"] = True
+    spokes = {
+        "typo": ({"gke": {**by_dns.entry, "name": "typo"}}, "typo.gke: .*no such cluster"),
+        "shut": ({"gke": add("shut").entry}, "shut: .*outbound addresses are not known"),
+        "inner": ({"gke": add("inner", public=None).entry}, "inner: .*node and pod ranges are not known"),
+        "nat": (
+            {"gke": add("nat", public=None).entry, "endpoint": "public"},
+            "a NAT address cannot reach it",
+        ),
+        "no-dns": ({"gke": add("no-dns").entry, "endpoint": "dns", **KEYLESS}, "dns endpoint is off"),
+        "token": ({"gke": by_dns.entry, "endpoint": "dns"}, "rejects ServiceAccount tokens"),
+        "ca": (
+            {"gke": second.entry, "endpoint": "dns", "caData": ca_data, **KEYLESS},
+            "ca.caData: .*not the cluster's",
+        ),
+        "alone": ({"gke": add("alone").entry, "endpoint": "gateway", **KEYLESS}, "this cluster is in none"),
+        "far": ({"gke": far.entry, "endpoint": "private"}, "admits only its own region"),
+        "ci": ({"gke": {**add("ci").entry, "operatorEndpoint": "dns"}}, "ci.gke.operatorEndpoint: "),
+    }
+    hub = add("hub", project="shop-hub").entry
+    with pytest.raises(pulumi.RunError) as refusal:
+        run(fleet({key: entry for key, (entry, _) in spokes.items()}, gke=hub, egress={}), preview=True)
+    for _, words in spokes.values():
+        refusal.match(words)
+
+
+def test_a_nat_address_for_a_private_only_cluster_is_refused_in_preview(run, cluster):
+    cluster.ip["enablePublicEndpoint"] = False
+    with pytest.raises(pulumi.RunError, match=r"spokes\.eu: .*never sees a NAT address"):
+        run(one(cluster, hub={"egress": {"internalCidrs": [NAT]}}), preview=True)
+
+
+def test_a_full_list_is_refused_in_preview(run, cluster):
+    cluster.overwrite(f"192.0.2.{n}/32" for n in range(100))
+    with pytest.raises(pulumi.RunError, match="no room for"):
+        run(one(cluster), preview=True)
+
+
+def standalone(path, **args):
+    def program():
+        connection = hubspoke.Connection("hub", {"kubeconfig": KUBECONFIG})
+        hub = hubspoke.Hub("central", {"connection": connection, "egress": [NAT]})
+        return GkeSpoke("eu", {"hub": hub, "cluster": path(), **args}).server
+
+    return program
+
+
+@pytest.mark.parametrize("wrap", [str, pulumi.Output.from_input])
+def test_the_component_alone(run, cluster, wrap):
+    result = run(standalone(lambda: wrap(cluster.path), namespaces=["shop"]))
+    assert (result.value, allowed(result)) == ("https://public.invalid", [[NAT]])
+    assert result.registration("eu")["namespaces"] == "shop"
+
+
+def test_a_cluster_that_this_update_may_change_is_only_warned_of_in_preview(run, cluster):
+    program = standalone(lambda: pulumi.Output.from_input(cluster.path), endpoint="dns")
+    assert "dns endpoint is off" in run(program, preview=True).warnings[0]
+    with pytest.raises(pulumi.RunError, match="dns endpoint is off"):
+        run(program)
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        ({"cluster": "eu"}, "not a cluster's full name"),
+        ({"endpoint": "internal"}, "use one of 'public'"),
+        (KEYLESS, "no Google identity"),
+    ],
+)
+def test_the_components_arguments_are_checked(run, cluster, args, words):
+    with pytest.raises(pulumi.RunError, match=words):
+        run(standalone(lambda: cluster.path, **args))
+
+
+@pytest.mark.parametrize("preview", [True, False])
+def test_the_stack_file(run, google, ca_data, preview):
+    config = yaml.safe_load((ROOT / "stacks/Pulumi.gke.yaml").read_text())["config"]
+    sections = {key.removeprefix("hubspoke:"): value for key, value in config.items()}
+    for entry in [sections["hub"], *sections["spokes"].values()]:
+        where = {key: value for key, value in entry["gke"].items() if key in ("project", "location", "name")}
+        cluster = google.gke.add(**where, ca_data=ca_data)
+        cluster.dns["allowExternalTraffic"] = True
+        cluster.body["network"] = "platform"
+    result = run(lambda: hubspoke.Fleet("fleet", sections).outputs["spokes"], preview=preview)
+    assert result.warnings == []
+    assert len(result.inputs("GkeAuthorizedNetworks")) == 2
+    if not preview:
+        assert f"/projects/{project_number('shop-platform')}/" in result.value["factory"]["server"]
+        addresses = sorted(f"{address['address']}/32" for address in google.all("Address"))
+        assert sorted(map(sorted, allowed(result))) == [["10.0.0.0/22", PODS], addresses]
+        assert google.members("shop-platform", GATEWAY)
+
+
+@pytest.mark.parametrize("preview", [True, False])
+def test_the_example(run, google, ca_data, preview):
+    for name, location in (
+        () if preview else (("hub", "europe-west1"), ("eu", "europe-west4"), ("us", "us-central1"))
+    ):
+        google.gke.add(name, location=location, ca_data=ca_data)
+
+    def program():
+        pulumi.runtime.set_all_config(
+            {"hubspoke:project": "shop-prod", "hubspoke:operators": '["198.51.100.0/24"]'}
+        )
+        pulumi.runtime.settings.set_root_resource(None)
+        pulumi.runtime.stack.Stack(
+            lambda: runpy.run_path(str(ROOT / "examples/gke-owned-clusters/__main__.py"))
+        )
+
+    result = run(program, preview=preview)
+    assert len(result.inputs("Handover")) == 2 and not allowed(result)
+    if not preview:
+        [eu] = [each for each in result.inputs("Cluster") if each["name"] == "eu"]
+        assert eu["masterAuthorizedNetworksConfig"]["cidrBlocks"] == [
+            {"cidrBlock": "198.51.100.0/24", "displayName": "operators"},
+            {"cidrBlock": f"{google.source_address()}/32", "displayName": "argocd"},
+        ]
+        assert result.registration("eu")["execProviderConfig"]["args"] == ["gcp"]
