@@ -4,6 +4,7 @@ import asyncio
 import socket
 import ssl
 import threading
+from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from subprocess import PIPE
@@ -34,6 +35,8 @@ class HttpsGitServer(GitServer):
         self.url = self.url_of("config")
         self.authorizations: list[tuple[str, str | None]] = []
         """Each request's path and Authorization header, of whatever scheme."""
+        self.pages: dict[str, Callable[[str], bytes | None]] = {}
+        """More paths, such as a Helm index: the body for an Authorization header, or None for 401."""
 
     def _accept(self) -> tuple[socket.socket, Any]:
         connection, address = self._server.socket.accept()
@@ -41,7 +44,15 @@ class HttpsGitServer(GitServer):
 
     def _answer(self, request: BaseHTTPRequestHandler) -> None:
         self.authorizations.append((request.path, request.headers.get("Authorization")))
-        super()._answer(request)
+        if request.path not in self.pages:
+            super()._answer(request)
+            return
+        request.rfile.read(int(request.headers.get("Content-Length", 0)))
+        body = self.pages[request.path](request.headers.get("Authorization", ""))
+        request.send_response(401 if body is None else 200)
+        request.send_header("Content-Length", str(len(body or b"")))
+        request.end_headers()
+        request.wfile.write(body or b"")
 
 
 class SshGitServer:

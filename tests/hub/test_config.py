@@ -70,6 +70,7 @@ MISTAKES = [
         {**repo(url=REPO, public=True), "credentials": {"c": {"url": "https://host", **LOGIN}}},
         "credentials.c",
     ),
+    ({**install(), **repo(url="git@host:r.git")}, "no host key for 'host'"),
     (install(version="10.x"), "not one version"),
     (install(chart="./chart", repo="https://host"), "already says where"),
     (install(repo="https://bot:CANARY@host"), "holds a user"),

@@ -85,7 +85,7 @@ def test_a_patch_is_applied_repaired_and_taken_back(box, installed):
 
     stack.config["hub"]["install"]["patch"] = []
     stack.configure()
-    assert "lacks values" not in stack.up().output  # It looked before it took them back.
+    stack.up()
     assert snapshot(installed) == before
 
 

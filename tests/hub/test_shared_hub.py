@@ -9,7 +9,7 @@ import pytest
 import hubspoke
 from hubspoke.argocd import network_policy as policy
 from hubspoke.hub import GitCredentials, HubValues, Ksops, Projects
-from sandbox import manifests, pki
+from sandbox import manifests
 from tests.aws.mocked import a_hub
 from tests.hub.mocked import run
 from tests.hub.test_config import AGE, APP, LOGIN, REPO, SET
@@ -25,7 +25,7 @@ def plant(idle, kind, name, annotations=None):
     idle.cluster.apply(manifest)
 
 
-def plant_secret(idle, name, type_, annotations=None, labels=None, **data):
+def plant_secret(idle, name, type_, annotations=None, labels=None, /, **data):
     metadata = {
         "name": name,
         "namespace": idle.namespace,
@@ -167,32 +167,22 @@ def test_the_egress_policy_lets_out_what_argo_cd_needs_and_no_more(idle, declare
     assert all({"to": [{"podSelector": {}}]} in each["spec"]["egress"] for each in policies)
 
 
-def test_argo_cd_reads_each_kind_of_credential_as_it_was_meant(box, idle, declare):
-    key = pki.service_account_key()
-    app = {"id": 1, "installationId": 2, "privateKey": key, "enterpriseBaseUrl": "https://git.example/api/v3"}
-    made = declare(
-        repositories={
-            "app": {"url": "https://git.example/acme/r", "githubApp": app},
-            "registry": {"url": "registry.example/charts", "type": "helm", **LOGIN},
-            "oci": {"url": "oci://registry.example/apps", "type": "oci", "project": "shop", **LOGIN},
-        }
-    )
-    (file := box.directory("key") / "key.pem").write_text(key)
-    login = ["--username=bot", "--password=CANARY"]
-    for name, flags in {
-        "app": [
-            "--github-app-id=1",
-            "--github-app-installation-id=2",
-            f"--github-app-private-key-path={file}",
-            f"--github-app-enterprise-base-url={app['enterpriseBaseUrl']}",
-        ],
-        "registry": ["--type=helm", "--enable-oci", *login],
-        "oci": ["--type=oci", "--project=shop", *login],
-    }.items():
-        data = pulumi.runtime.rpc.unwrap_rpc_secret(made.of("Secret")[f"fleet-repositories.{name}"]["data"])
-        ours = {field: base64.b64decode(value).decode() for field, value in data.items()}
-        printed = idle.cli("admin", "repo", "generate-spec", ours["url"], f"--name={name}", "-o=json", *flags)
-        assert ours == json.loads(printed.stdout)["stringData"]
+@pytest.mark.parametrize(
+    ("entry", "flags"),
+    [
+        ({"url": "registry.invalid/charts", "type": "helm"}, ["--type=helm", "--enable-oci"]),
+        (
+            {"url": "oci://registry.invalid/apps", "type": "oci", "project": "shop"},
+            ["--type=oci", "--project=shop"],
+        ),
+    ],
+)
+def test_a_registrys_secret_is_as_argo_cd_would_write_it(idle, declare, entry, flags):
+    data = declare(repositories={"r": {**entry, **LOGIN}}).one("Secret")["data"]
+    ours = {k: base64.b64decode(v).decode() for k, v in pulumi.runtime.rpc.unwrap_rpc_secret(data).items()}
+    login = ["--name=r", "--username=bot", "--password=CANARY"]
+    printed = idle.cli("admin", "repo", "generate-spec", entry["url"], "-o=json", *login, *flags)
+    assert ours == json.loads(printed.stdout)["stringData"]
 
 
 @pytest.mark.parametrize("late", [False, True])

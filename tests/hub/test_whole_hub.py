@@ -3,6 +3,7 @@
 The tests share one stack, and each takes it a step further.
 """
 
+import base64
 import json
 import secrets
 from pathlib import Path
@@ -10,8 +11,11 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
+from cryptography.hazmat.primitives.asymmetric.padding import PKCS1v15
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from sandbox import Secure, config_map, decode, kubelet, tool
+from sandbox import Secure, config_map, decode, kubelet, pki, tool
 from sandbox.git_secure import HttpsGitServer, SshGitServer
 from tests.support import assert_absent, uid
 
@@ -38,6 +42,37 @@ def encrypted(box, key, name, password):
     return box.run(command).stdout
 
 
+def github_app(forge, repository):
+    """Serves a repository to App 1's installation 2 alone, as GitHub would. Returns the App's key."""
+    key, token = pki.service_account_key(), secrets.token_hex(8)
+
+    def exchange(header):
+        signed, _, signature = header.removeprefix("Bearer ").rpartition(".")
+        public = load_pem_private_key(key.encode(), None).public_key()
+        public.verify(base64.urlsafe_b64decode(signature + "=="), signed.encode(), PKCS1v15(), SHA256())
+        claims = json.loads(base64.urlsafe_b64decode(signed.partition(".")[2] + "=="))
+        answer = {"token": token, "expires_at": "2099-01-01T00:00:00Z"}
+        return json.dumps(answer).encode() if str(claims["iss"]) == "1" else None
+
+    forge.pages["/api/v3/app/installations/2/access_tokens"] = exchange
+    forge.require(repository, "x-access-token", token)
+    return key
+
+
+def helm_repository(box, forge, name, login):
+    """Serves the chart `hello`, which makes a ConfigMap, to that login alone."""
+    folder = box.directory("charts")
+    (folder / "hello" / "templates").mkdir(parents=True)
+    (folder / "hello" / "Chart.yaml").write_text("{apiVersion: v2, name: hello, version: 1.0.0}")
+    (folder / "hello" / "templates" / "map.yaml").write_text(yaml.safe_dump(config_map(name)))
+    box.run([tool("helm"), "package", "hello"], cwd=folder)
+    box.run([tool("helm"), "repo", "index", "."], cwd=folder)
+    wanted = "Basic " + base64.b64encode(login.encode()).decode()
+    for file in ("index.yaml", "hello-1.0.0.tgz"):
+        forge.pages[f"/charts/{file}"] = {wanted: (folder / file).read_bytes()}.get
+    return f"{forge.base_url}/charts"
+
+
 @pytest.fixture(scope="module")
 def world(box, spoke):
     name, cluster = f"w{secrets.token_hex(3)}", box.cluster("empty")
@@ -55,6 +90,12 @@ def world(box, spoke):
     forge.commit({"map.yaml": config_map(f"{name}-labs")}, "acme-labs/config")
     forge.commit({"map.yaml": config_map(f"{name}-ssh")}, "by-ssh")
     mirror.commit({"prod/map.yaml": config_map(f"{name}-public")}, "acme/config")
+    forge.commit({"map.yaml": config_map(f"{name}-app")}, "by-app/config")
+    app = {"id": 1, "installationId": 2, "enterpriseBaseUrl": f"{forge.base_url}/api/v3"}
+    app_key, charts = (
+        github_app(forge, "by-app/config"),
+        helm_repository(box, forge, f"{name}-helm", "helm:pw"),
+    )
     ssh = SshGitServer(box, forge.checkout("by-ssh"))
     private, labs, public = (
         forge.url_of("acme/config"),
@@ -83,14 +124,19 @@ def world(box, spoke):
                 }
             },
             "credentials": {
+                "app": {
+                    "url": f"{forge.base_url}/by-app",
+                    "githubApp": {**app, "privateKey": Secure(app_key)},
+                },
                 "acme": {
                     "url": f"{forge.base_url}/acme",
                     "username": "bot",
                     "password": Secure(token),
                     "caData": forge.ca_pem,
-                }
+                },
             },
             "repositories": {
+                "charts": {"url": charts, "type": "helm", "username": "helm", "password": Secure("pw")},
                 "labs": {"url": labs, "public": True},
                 "mirror": {"url": public, "public": True, "caData": mirror.ca_pem},
                 "ssh": {
@@ -118,6 +164,8 @@ def world(box, spoke):
                 "shop": {**shop, "repoUrl": private, "path": "shop"},
                 "labs": {**shop, "repoUrl": labs, "path": ".", "preserveResourcesOnDeletion": False},
                 "ssh": {**shop, "repoUrl": ssh.url, "path": "."},
+                "app": {**shop, "repoUrl": forge.url_of("by-app/config"), "path": "."},
+                "helm": {**shop, "repoUrl": charts, "chart": "hello", "targetRevision": "1.0.0"},
                 "addon": {
                     "selector": {"matchLabels": {"enable_cert_manager": True}},
                     "repoUrl": public,
@@ -154,12 +202,14 @@ def test_a_credential_reaches_only_its_host_and_path(world, spoke):
     assert spoke.find("ConfigMap", f"{world.name}-public", "default")
     assert {header for _, header in world.mirror.authorizations} == {None}
     seen = {(path.split("/")[1], header is not None) for path, header in world.forge.authorizations}
-    assert seen - {("acme", False)} == {("acme", True), ("acme-labs", False)}
+    assert {("acme", True), ("acme-labs", False)} <= seen
+    assert ("acme-labs", True) not in seen
 
 
-def test_a_repository_syncs_over_ssh(world, spoke):
-    world.argocd.wait_synced("ssh-edge")
-    assert spoke.find("ConfigMap", f"{world.name}-ssh", "default")
+@pytest.mark.parametrize("way", ["ssh", "app", "helm"])
+def test_a_private_repository_syncs(world, spoke, way):
+    world.argocd.wait_synced(f"{way}-edge")
+    assert spoke.find("ConfigMap", f"{world.name}-{way}", "default")
 
 
 def test_each_layer_waits_for_the_one_before(world):
@@ -183,7 +233,8 @@ def test_each_layer_waits_for_the_one_before(world):
 def test_no_credential_is_readable(world):
     values = world.stack.outputs()["argocdValues"]
     assert values["configs"]["cm"]["kustomize.buildOptions"].endswith("--enable-alpha-plugins --enable-exec")
-    credentials = [world.token, world.key.strip(), world.ssh.private_key.splitlines()[3]]
+    keys = [key.splitlines()[3] for key in (world.ssh.private_key, world.app_key)]
+    credentials = [world.token, world.key.strip(), *keys]
     text = world.preview.output + world.first.output + json.dumps([world.stack.export(), values])
     assert_absent(credentials, text)
 

@@ -8,6 +8,7 @@ from hubspoke.argocd import (
     ksops,
     network_policy,
     projects,
+    registration,
     repositories,
     repository_secret,
 )
@@ -21,7 +22,7 @@ from hubspoke.config.git import Repository as Repository
 from hubspoke.config.installation import Install as Install
 from hubspoke.config.installation import Ksops as Ksops
 from hubspoke.config.installation import NetworkPolicy as NetworkPolicy
-from hubspoke.problems import UNKNOWN, Problems, known
+from hubspoke.problems import UNKNOWN, Problems, known, quote
 from hubspoke.rules import names, urls
 
 if TYPE_CHECKING:
@@ -104,12 +105,26 @@ def _check_install(config: "FleetConfig", install: Install, top: Problems) -> No
     if config.hub.network_policy and own.get("nameOverride", "argocd") != "argocd":
         (at / "values").key("nameOverride").error("the egress policy would select no pod", "remove it")
     merged = helm_values.assemble(sources, own, at / "values")
+    if install.patch is None:
+        _check_host_keys(config, helm_values.get(merged, "configs", "ssh") or {}, top)
     count = helm_values.get(merged, "controller", "replicas") or (1 if install.patch is None else None)
     for key, spoke in config.spokes.items():
         if isinstance(count, int) and spoke.shard is not None and spoke.shard >= count > 0:
             (top.key("hubspoke:spokes").key(key) / "shard").error(
                 f"the hub's last shard is {count - 1}, so Argo CD would ignore this",
                 f"set the hub's `install.shards` to {spoke.shard + 1} or more",
+            )
+
+
+def _check_host_keys(config: "FleetConfig", ssh: Any, top: Problems) -> None:
+    """Only where hubspoke installs Argo CD does it know every host key that the hub has."""
+    lines = "\n".join(str(helm_values.get(ssh, key) or "") for key in ("knownHosts", "extraHosts"))
+    for section, key, given in repository_secret.each(git_sections(config)):
+        host = repository_secret.ssh_host(given["url"]) if known(given["url"]) else ""
+        trusted = host in repository_secret.SHIPPED_HOSTS or repository_secret.names_host(lines, host)
+        if host and not trusted and "known_hosts" not in given:
+            top.key(f"hubspoke:{section}").key(key).warn(
+                f"Argo CD has no host key for {quote(host)}, so it will refuse to connect", "set `knownHosts`"
             )
 
 
@@ -125,7 +140,7 @@ def _unsealed(value: Any) -> Any:
 def _clusters(config: "FleetConfig") -> list[projects.Cluster]:
     found = []
     for key, spoke in config.spokes.items():
-        given = with_bridge({"name": key, **spoke.arguments()})
+        given = with_bridge({"name": registration.default_name(key, spoke.former_keys), **spoke.arguments()})
         server = urls.IN_CLUSTER if spoke.in_cluster else str(given.get("server", ""))
         labels, namespaces = given.get("labels", {}), given.get("namespaces")
         found.append(projects.Cluster(key, str(given["name"]), server, labels, namespaces))

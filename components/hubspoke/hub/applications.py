@@ -92,8 +92,8 @@ def _check_project(survey: Survey, project: str, at: Problems) -> None:
 class Applications(pulumi.ComponentResource):
     """Applications and ApplicationSets: the last to be declared on a hub, and the first to go."""
 
-    applications: dict[str, k8s.apiextensions.CustomResource]
-    """By name."""
+    applications: dict[str, Any]
+    """Each `CustomResource` by name. Pulumi's schemas have no type for one."""
 
     def __init__(self, name: str, args: ApplicationsArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         inputs.check_args(args, ApplicationsArgs, Problems((name,)))

@@ -56,8 +56,8 @@ class HubPatch(pulumi.ComponentResource):
     An Argo CD that manages itself reverts these changes: give its chart the values instead.
     """
 
-    patches: dict[str, pulumi.CustomResource]
-    """By part."""
+    patches: dict[str, Any]
+    """Each dynamic resource by its part. Pulumi's schemas have no type for one."""
 
     def __init__(self, name: str, args: HubPatchArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         inputs.check_args(args, HubPatchArgs, Problems((name,)))

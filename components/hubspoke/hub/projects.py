@@ -76,8 +76,8 @@ def _check(given: dict[str, Any], at: Problems) -> dict[str, Any]:
 class Projects(pulumi.ComponentResource):
     """AppProjects, declared after the spokes and credentials and deleted before them."""
 
-    projects: dict[str, k8s.apiextensions.CustomResource]
-    """By name."""
+    projects: dict[str, Any]
+    """Each `CustomResource` by name. Pulumi's schemas have no type for one."""
 
     def __init__(self, name: str, args: ProjectsArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         inputs.check_args(args, ProjectsArgs, Problems((name,)))
