@@ -3,12 +3,10 @@
 import argparse
 import os
 import platform
-import subprocess
-import sys
 
 import psutil
 
-from benchmarks import large_fleet, report, side_by_side
+from benchmarks import doctor, large_fleet, report, side_by_side
 from benchmarks.bench import MAX_SPOKES, Bench
 from benchmarks.contenders import CONTENDERS, PREVIEW
 from benchmarks.report import Target
@@ -72,14 +70,13 @@ def main() -> None:
                 targets += side_by_side.supplied(bench, largest)
             if "check" in options.sections:
                 targets += large_fleet.check(bench, options.check_sizes, repeats)
+            if "doctor" in options.sections:
+                doctor.print_table(doctor.run(bench, largest, repeats), largest)
     finally:  # A run that is cut short still says what it found.
         if targets:
             report.heading("Targets", "Each is a ratio.", "Target", "At most", "Measured", "Result")
         for target in targets:
             report.row(target.cells)
-    if "doctor" in options.sections:
-        print(flush=True)
-        sys.exit(subprocess.run([sys.executable, "-m", "benchmarks.doctor"]).returncode)
 
 
 if __name__ == "__main__":

@@ -124,7 +124,8 @@ def check(bench: Bench, sizes: Sequence[int], repeats: int) -> Iterator[Target]:
     report.heading("`hubspoke check`", text, "Spokes", "Cost", "Each spoke, beyond the start")
     folder, ca_pem = bench.box.directory("check"), Authority("far").pem
     hub = {"name": "central", "kubeconfig": "absent", "context": "hub"}
-    start, each = None, {}
+    start = None
+    each: dict[int, float] = {}
     for size in sorted({1, *sizes}):
         file = folder / f"Pulumi.{size}.yaml"
         _write_stack(file, hub, range(size), ca_pem, folder)

@@ -59,6 +59,4 @@ def supplied(bench: Bench, size: int) -> Iterator[Target]:
         }
         cost, _ = bench.pulumi(bench.stack({"hub": bench.hub_entry(name), "spokes": spokes}), "preview")
     report.row([size, cost, cost.providers])
-    yield Target(
-        f"Providers for {size} spokes with supplied credentials, against the hub's one", cost.providers, 1
-    )
+    yield Target("Providers with supplied credentials, against the hub's one", cost.providers, 1)

@@ -35,7 +35,7 @@ def stacks_folder(folder: Path) -> Path:
     for name in PROJECT_FILES:
         if (folder / name).is_file():
             project = documents.parse(documents.read_file(folder / name)).data
-            return folder / str(isinstance(project, dict) and project.get("stackConfigDir") or "")
+            return folder / str((isinstance(project, dict) and project.get("stackConfigDir")) or "")
     return folder
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from hubspoke.config import stack_paths
 from hubspoke.kube import documents
 from hubspoke.problems import Refused, printable
+from hubspoke.review.data import dig
 from hubspoke.review.git import Baseline
 
 IGNORED = (
@@ -45,6 +46,8 @@ class Affected:
     stacks: list[Stack] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     """Stacks whose file was deleted. Nothing can run them, and their resources stay."""
+    followers: list[Stack] = field(default_factory=list)
+    """Stacks to apply once more at the end: their projects or egress policy list the others' spokes."""
 
     def matrices(self) -> dict[str, list[dict[str, str]]]:
         def rows(stacks: Iterable[Stack]) -> list[dict[str, str]]:
@@ -54,6 +57,7 @@ class Affected:
             "stacks": rows(self.stacks),
             "hubs": rows(each for each in self.stacks if each.hub_wide),
             "spokes": rows(each for each in self.stacks if not each.hub_wide),
+            "followers": rows(self.followers),
         }
 
     def for_github(self) -> str:
@@ -79,7 +83,8 @@ def affected(project: Path, base: str | None, ignored: Sequence[str] = ()) -> Af
         )
     # CI gives an empty revision or all zeros where there is no earlier one.
     if not base or not base.strip("0"):
-        return Affected([_stack(file, "no base revision") for file in stack_paths.find([project])])
+        every = stack_paths.find([project])
+        return _selected(every, dict.fromkeys(every, "no base revision"), [])
     baseline = Baseline(project, base)
     root, folder = project.resolve(), stack_paths.stacks_folder(project).resolve()
     files = {folder / file.name: file for file in stack_paths.find([project], required=False)}
@@ -95,14 +100,42 @@ def affected(project: Path, base: str | None, ignored: Sequence[str] = ()) -> Af
     for path, readers in _readers(others, files, root, [*IGNORED, *ignored]):
         for reader in readers:
             reasons.setdefault(reader, f"{printable(os.path.relpath(path, root))} changed")
-    return Affected(
-        [_stack(file, reasons[path]) for path, file in files.items() if path in reasons],
-        [
-            stack_paths.stack_name(p)
-            for p, text in before.items()
-            if p not in files and stack_paths.is_ours(text)
-        ],
+    gone = (path for path, text in before.items() if path not in files and stack_paths.is_ours(text))
+    return _selected(
+        list(files.values()),
+        {files[path]: reason for path, reason in reasons.items()},
+        list(map(stack_paths.stack_name, gone)),
     )
+
+
+def _selected(every: list[Path], reasons: dict[Path, str], removed: list[str]) -> Affected:
+    data = {file: _data(file) for file in every if file in reasons}
+    followers = []
+    for file in every if data else ():
+        # The text is searched first, since parsing every file would make the cost follow the fleet.
+        if _mentions(file, "hubspoke:projects", "networkPolicy"):
+            own = _data(file)
+            follows = _config(own, "projects") or _config(own, "hub", "networkPolicy") is not None
+            others = (each for other, each in data.items() if other != file)
+            if follows and _hub(own) in map(_hub, others):
+                followers.append(_stack(file, own, "another stack on its hub changes"))
+    return Affected([_stack(file, each, reasons[file]) for file, each in data.items()], removed, followers)
+
+
+def _mentions(file: Path, *words: str) -> bool:
+    try:
+        return any(word in documents.read_file(file) for word in words)
+    except Refused:
+        return False
+
+
+def _hub(data: Any) -> list[Any]:
+    """Looser than `check`'s rule for a shared hub, as one `up` too many does no harm."""
+    return [_config(data, "hub", key) for key in ("name", "context")]
+
+
+def _config(data: Any, section: str, *keys: str) -> Any:
+    return dig(data, "config", f"hubspoke:{section}", *keys)
 
 
 def _readers(
@@ -115,9 +148,10 @@ def _readers(
             stack for stack, names in named.items() if not names.isdisjoint([path, *path.parents])
         ]:
             yield path, readers
-        elif path.is_relative_to(root):
-            if not any(fnmatchcase(path.relative_to(root).as_posix(), pattern) for pattern in ignored):
-                yield path, files
+        elif path.is_relative_to(root) and not any(
+            fnmatchcase(path.relative_to(root).as_posix(), pattern) for pattern in ignored
+        ):
+            yield path, files
 
 
 def _named_files(file: Path, root: Path) -> set[Path]:
@@ -150,18 +184,11 @@ def _same(text: str, file: Path) -> bool:
     return len(texts) == 1 and old.altered == new.altered and not new.repeated
 
 
-def _stack(file: Path, reason: str) -> Stack:
+def _stack(file: Path, data: Any, reason: str) -> Stack:
     name = stack_paths.stack_name(file)
-    return Stack(name, name.partition(".")[0] or name, str(file), _is_hub_wide(_data(file)), reason)
-
-
-def _is_hub_wide(data: Any) -> bool:
-    config = data.get("config") if isinstance(data, dict) else None
-    if not isinstance(config, dict):
-        return False
-    hub = config.get("hubspoke:hub")
-    return (
-        not config.get("hubspoke:spokes")
-        or any(config.get(f"hubspoke:{section}") for section in stack_paths.HUB_WIDE_SECTIONS)
-        or (isinstance(hub, dict) and any(hub.get(key) is not None for key in stack_paths.HUB_WIDE_SETTINGS))
+    hub_wide = (
+        not _config(data, "spokes")
+        or any(_config(data, section) for section in stack_paths.HUB_WIDE_SECTIONS)
+        or any(_config(data, "hub", key) is not None for key in stack_paths.HUB_WIDE_SETTINGS)
     )
+    return Stack(name, name.partition(".")[0] or name, str(file), hub_wide, reason)

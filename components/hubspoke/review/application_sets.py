@@ -10,6 +10,7 @@ from hubspoke.argocd import applications, destinations, selectors, stamps
 from hubspoke.argocd.cluster_secret import Registered
 from hubspoke.kube import documents
 from hubspoke.problems import Refused, known, quote
+from hubspoke.review.data import dig
 from hubspoke.review.model import SpokeState
 from hubspoke.rules import pem
 
@@ -47,13 +48,6 @@ class Elsewhere:
             for owner in application["metadata"].get("ownerReferences") or ()
             if (owner.get("kind"), owner.get("name")) == ("ApplicationSet", name)
         )
-
-
-def dig(value: Any, *keys: str) -> Any:
-    """A nested value, or None, in data that no schema has checked."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def manifests(path: Path) -> Iterator[Any]:

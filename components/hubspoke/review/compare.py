@@ -30,8 +30,8 @@ def compare(stacks: Sequence[StackChange], elsewhere: Elsewhere | None = None) -
     touched = {entry.stack for entry in report.entries}
     if unpreviewed := [stack.name for stack in stacks if stack.name in touched and not stack.previewed]:
         report.notes.append(
-            f"Compared from the stack files alone: {codes(unpreviewed)}. What comes from a kubeconfig, a cloud "
-            "or the program, and a token that is due by age, show only in a preview."
+            f"Compared from the stack files alone: {codes(unpreviewed)}. What comes from a kubeconfig, "
+            "a cloud or the program, and a token that is due by age, show only in a preview."
         )
     report.entries.sort(key=lambda entry: (entry.stack, entry.key or ""))
     report.notes = list(dict.fromkeys(report.notes))

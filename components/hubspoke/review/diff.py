@@ -42,6 +42,9 @@ def review(
         earlier = _at_revision(paths or [Path()], base)
     else:
         earlier = _from(old, files) if old else {name: (f.path, f.text) for name, f in files.items()}
+    for path in paths or ():
+        if not path.exists() and stack_paths.stack_name(path) not in earlier:
+            documents.read_file(path)  # Refuses it, as neither revision has it.
     stacks = {name: _from_files(earlier.get(name), files.get(name)) for name in sorted({*earlier, *files})}
     if not stacks and not previews:
         raise Refused.because(

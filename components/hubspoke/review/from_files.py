@@ -12,7 +12,7 @@ from hubspoke.config.models import NAMESPACE, HubConfig
 from hubspoke.config.spoke import SpokeConfig
 from hubspoke.config.stack_paths import HUB_WIDE_SECTIONS
 from hubspoke.problems import UNKNOWN, Problems, camel, known
-from hubspoke.review.application_sets import dig
+from hubspoke.review.data import differing, dig
 from hubspoke.review.model import WHOLE_CLUSTER, Change, Danger, SpokeState, StackChange, StackState
 from hubspoke.review.text import code, codes
 from hubspoke.rules import cidrs, names
@@ -46,7 +46,7 @@ def change(old: StackFile | None, new: StackFile | None) -> StackChange:
     assert file is not None
     before = state(old) if old else StackState()
     if new is None:
-        gone = "its file is deleted, which removes nothing: its spokes stay registered, and no stack can change them"
+        gone = "its file is deleted, which removes nothing: its objects stay, and no stack can change them"
         # What it had retained is free for another stack; the rest is still its own.
         left = StackState({k: s for k, s in before.spokes.items() if not s.retained}, before.sets)
         changes = [Change(gone, Danger.HUB)] if left.spokes or left.sets else [Change("its file is deleted")]
@@ -172,9 +172,6 @@ def _hub_wide(old: StackFile | None, new: StackFile) -> Iterator[Change]:
             return {}
         entry = dig(_written(file, path[0]), *path[1:])
         return _digests(entry, [camel(name) for name in type(model).model_fields])
-
-    def differing(before: dict[str, str], after: dict[str, str]) -> list[str]:
-        return sorted(key for key in {*before, *after} if before.get(key) != after.get(key))
 
     hub = new.config.hub
     if old and (keys := differing(fields(old, old.config.hub, "hub"), fields(new, hub, "hub"))):

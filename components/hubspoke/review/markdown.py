@@ -20,16 +20,16 @@ _LINES = 30
 def render(report: Report, limit: int = LIMIT) -> str:
     stacks = {entry.stack for entry in report.entries}
     head = [MARKER, f"## {_headline(report)}"]
-    if counts := Counter(change.danger for _, change in report.dangers):
-        # These counts are whole even when the list below is cut short.
-        head.append("**Dangers:** " + ", ".join(f"{d.value} ({counts[d]:,})" for d in Danger if counts[d]))
+    counts = Counter(change.danger for _, change in report.dangers)
+    # These counts are whole even when the list below them is cut short.
+    tally = ", ".join(f"{kind.value} ({counts[kind]:,})" for kind in Danger if counts[kind])
     notes = [f"> {note}" for note in report.notes]
-    room = limit - _size([*head, *notes]) - 600
+    room = limit - _size([*head, tally, *notes]) - 600
     failures = [f"- **Stack** {code(stack)}: {text}" for stack, text in report.failures]
     body: list[str] = []
     for title, blocks, share, joint in (
         ("Not reviewed in full", failures, 0.2, "\n"),
-        ("Dangers", _dangers(report, len(stacks) > 1), 0.8, "\n"),
+        (f"Dangers: {tally}", _dangers(report, len(stacks) > 1), 0.8, "\n"),
         ("Changes", _changes(report.entries, len(stacks) > 1), 1.0, "\n\n"),
     ):
         if blocks:

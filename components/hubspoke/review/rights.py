@@ -1,7 +1,7 @@
 """The rights that one set of RBAC rules has and another lacks, in words."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -62,9 +62,8 @@ def _where(namespaces: list[str]) -> str:
 
 def _grants(rules: list[Rule]) -> Iterator[tuple[str, _Target]]:
     for rule in rules:
-        objects = product(
-            rule.get("api_groups", ()), rule.get("resources", ()), rule.get("resource_names") or [None]
-        )
+        named: Sequence[str | None] = rule.get("resource_names") or (None,)
+        objects = product(rule.get("api_groups", ()), rule.get("resources", ()), named)
         urls = (_Target(None, url) for url in rule.get("non_resource_urls", ()))
         yield from product(rule.get("verbs", ()), [*map(_Target._make, objects), *urls])
 

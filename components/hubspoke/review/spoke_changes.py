@@ -8,6 +8,7 @@ from hubspoke.problems import UNKNOWN, known
 from hubspoke.review import application_sets as sets
 from hubspoke.review import rights
 from hubspoke.review.application_sets import Elsewhere, Spec
+from hubspoke.review.data import differing
 from hubspoke.review.model import Change, Danger, SpokeState
 from hubspoke.review.text import code, codes
 from hubspoke.rules import cidrs, urls
@@ -69,19 +70,15 @@ def changed(old: SpokeState, new: SpokeState) -> Iterator[Change]:
     yield from registration
     yield from _access(old, new)
     yield from _allow_list(old.allow_list, new.allow_list)
-    if keys := _differing(old.annotations, new.annotations):
+    if keys := differing(old.annotations, new.annotations):
         yield Change(f"its annotations change: {codes(keys)}")
     if old.token and new.token and old.token != new.token:
         yield Change("its token is rotated, and the old one revoked once the hub holds the new one")
     elif old.credential != new.credential and not (new.previewed and registration):
         yield Change("its credential or client settings change")
-    if keys := _differing(old.settings, new.settings):
+    if keys := differing(old.settings, new.settings):
         yield Change(f"other settings change: {codes(keys)}")
     yield from new.events
-
-
-def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    return sorted(key for key in {*old, *new} if old.get(key) != new.get(key))
 
 
 def _identity(old: SpokeState, new: SpokeState) -> Iterator[Change]:
@@ -101,9 +98,9 @@ def _identity(old: SpokeState, new: SpokeState) -> Iterator[Change]:
             yield Change(f"Pulumi reaches it through {route}")
         else:
             yield Change(f"Pulumi reaches it through {route}, which may be another cluster", Danger.REPLACED)
-    if differs(stamps.SERVER) and differs(stamps.TLS):
-        if all(side.facts[stamps.TLS] not in ("insecure", "system") for side in (old, new)):
-            yield Change("gets another address and another CA, so it may be another cluster", Danger.REPLACED)
+    own_cas = all(side.facts.get(stamps.TLS) not in ("insecure", "system") for side in (old, new))
+    if differs(stamps.SERVER) and differs(stamps.TLS) and own_cas:
+        yield Change("gets another address and another CA, so it may be another cluster", Danger.REPLACED)
 
 
 def _shown(stamp: str, value: Any) -> str:
@@ -186,7 +183,7 @@ def _labels(old: Any, new: Any) -> Iterator[Change]:
         if old != new:
             yield Change("its labels are not known until `up`, so it may leave ApplicationSets")
         return
-    for key in _differing(old, new):
+    for key in differing(old, new):
         if key not in old:
             yield Change(f"label {code(key)} is set to {code(new[key])}")
         elif key not in new:

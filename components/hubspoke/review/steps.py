@@ -2,11 +2,12 @@
 
 import json
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hubspoke.problems import UNKNOWN, Refused, quote
-from hubspoke.review.application_sets import dig
+from hubspoke.review.data import dig
 from hubspoke.review.text import code
 
 _HIDDEN = ("04da6b54-80e4-46f7-96ec-b56ff0331ba9", "[secret]")
@@ -61,7 +62,7 @@ class Preview:
 
 
 def read(path: Path) -> Preview:
-    """A file that a failed job left empty or cut short counts as a failed preview of the stack it is named for."""
+    """A file left empty or cut short counts as a failed preview of the stack that it is named for."""
     try:
         raw = path.read_bytes()
     except OSError as error:
@@ -108,7 +109,7 @@ def _failures(errors: list[str]) -> list[str]:
     refusals = []
     for message in errors:
         lines = message.removeprefix("error: ").replace("`", "'").splitlines()
-        pairs = zip(lines, lines[1:], strict=False)
+        pairs = pairwise(lines)
         refusals += [f"{cause} ({fix.strip()})" for cause, fix in pairs if fix.startswith("    fix: ")]
     found = [f"its preview was refused: {code(refusal, 400)}" for refusal in dict.fromkeys(refusals)]
     return found or ["its preview failed; the job's log says why"]

@@ -61,14 +61,14 @@ def write(choices: Choices, project: Path) -> tuple[str, dict[str, Problem]]:
         loopback="    allowLoopback: true\n" if choices.allow_loopback else "",
     )
     checked = check_text(head + _entries(contexts, {}), base)
-    if others_fault := [p for p in checked.errors if not _is_a_spokes(p)]:
-        raise Refused(others_fault)
+    if faults := [p for p in checked.errors if not _is_a_spokes(p)]:
+        raise Refused(faults)
     left_out = {str(p.path[1]): p for p in reversed(checked.errors) if p.path[0] == NAMESPACE + "spokes"}
     for key in contexts:
-        context = checked.contexts.get(key)
-        if context is None:
+        found = checked.contexts.get(key)
+        if found is None:
             left_out.setdefault(key, Problem((), "this context is incomplete", "mend it in the kubeconfig"))
-        elif not choices.spokes and urls.server_identity(context.server) == urls.server_identity(hub.server):
+        elif not choices.spokes and urls.server_identity(found.server) == urls.server_identity(hub.server):
             left_out[key] = Problem((), "this is the hub's own cluster", "to register it, set `inCluster`")
     return head + _entries(contexts, left_out), {contexts[key]: why for key, why in left_out.items()}
 

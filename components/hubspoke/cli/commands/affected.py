@@ -40,7 +40,8 @@ def command(
         print(f"hubspoke: the file of stack {name} is gone, but its resources stay", file=sys.stderr)
     if as_json:
         stacks = [{camel(key): value for key, value in asdict(stack).items()} for stack in found.stacks]
-        output.print_json({"stacks": stacks, "removed": found.removed})
+        followers = [stack.stack for stack in found.followers]
+        output.print_json({"stacks": stacks, "followers": followers, "removed": found.removed})
     elif form is Format.text:
         for stack in found.stacks:
             print(stack.stack)

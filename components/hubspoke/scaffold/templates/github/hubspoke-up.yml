@@ -20,6 +20,7 @@ defaults:
 
 jobs:
   check:
+    if: github.ref == 'refs/heads/main'
     runs-on: ubuntu-latest
     permissions:
       actions: read
@@ -27,6 +28,7 @@ jobs:
     outputs:
       hubs: ${{ steps.affected.outputs.hubs }}
       spokes: ${{ steps.affected.outputs.spokes }}
+      followers: ${{ steps.affected.outputs.followers }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -68,4 +70,19 @@ jobs:
     with:
       action: up
       stacks: ${{ needs.check.outputs.spokes }}
+    secrets: inherit
+
+  # Projects and the egress policy list other stacks' spokes, so they follow even if one of those failed.
+  followers:
+    needs: [check, hubs, spokes]
+    if: >-
+      !cancelled() && needs.check.result == 'success' && needs.hubs.result != 'failure'
+      && needs.check.outputs.followers != '[]'
+    permissions:
+      contents: read
+      id-token: write
+    uses: ./.github/workflows/hubspoke-stacks.yml
+    with:
+      action: up
+      stacks: ${{ needs.check.outputs.followers }}
     secrets: inherit

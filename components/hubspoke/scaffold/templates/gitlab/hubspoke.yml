@@ -1,9 +1,9 @@
-# The child pipeline. `hubspoke affected --format gitlab` supplies .stacks, .hubs and .spokes.
+# The child pipeline. `hubspoke affected --format gitlab` supplies .stacks, .hubs, .spokes and .followers.
 workflow:
   rules:
     - when: always
 
-stages: [hubs, spokes, report]
+stages: [hubs, spokes, followers, report]
 
 default:
   image: python:3.12
@@ -68,6 +68,12 @@ up hub:
 up spokes:
   extends: [.up, .spokes]
   stage: spokes
+
+# Projects and the egress policy list other stacks' spokes, so they follow even if one of those failed.
+up followers:
+  extends: [.up, .followers]
+  stage: followers
+  when: always
 
 preview:
   extends: [.pulumi, .stacks]

@@ -1,0 +1,227 @@
+"""`hubspoke diff --preview`: on the real engine's output, and on steps that only a cloud or a fault gives."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from sandbox import Secure, config_map
+from sandbox.clouds.gcp import Google, auth_plugin
+from sandbox.clouds.plugin import plugins
+from tests.review.helpers import application, hubspoke, managed, told, write_stack
+from tests.support import assert_absent, token_of
+
+UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "large-fleet"
+
+
+def test_a_real_preview_reads_as_what_up_then_does(box, argocd, spoke, git, unique, tmp_path):
+    google = Google()
+    box.cleanup.callback(google.close)
+    gates = [box.gate(spoke, f"127.0.0.{n}") for n in (2, 3, 4)]
+    cluster = google.gke.add("eu", public=gates[2].server, private=spoke.server, ca_data=spoke.ca_data)
+    tokens = [f"{unique}-{n}-made-elsewhere-0123456789" for n in range(4)]
+    vendor = {"server": "https://127.0.0.1:1/vendor", "bearerToken": Secure(tokens[0])}
+    spokes = {
+        "narrow": {**gates[0].connection, "namespaces": ["default"], "access": "read-only"},
+        "edge": {**gates[1].connection, "name": "Edge_1", "labels": {"env": unique}},
+        "eu": {"gke": cluster.entry},
+        "vendor": vendor,
+        **{
+            key: {**vendor, "server": f"https://127.0.0.1:1/{key}"} for key in ("gone", "kept", "same", "was")
+        },
+    }
+    spokes["kept"]["retain"] = True
+    hub = argocd.hub(unique, egress={"cidrs": ["203.0.113.7/32"]})
+    git.commit({f"{unique}/map.yaml": config_map(unique)})
+    sets = {"own": application({"env": unique}, repoUrl=git.url, path=unique, namespace="default")}
+    stack = box.stack(
+        {"hub": hub, "defaults": {"verify": False}, "spokes": spokes, "applications": sets},
+        program=(EXAMPLE / "__main__.py").read_text(),
+        plugins=plugins(box, gcp=google),
+        env=google.gke.env,
+        path=[auth_plugin(box, spoke)],
+    )
+    stack.up()
+    argocd.application_set("foreign", repo=git.url, path=unique, labels={"env": unique})
+
+    def applications():
+        return {item["metadata"]["name"] for item in argocd.cluster.list("Application", argocd.namespace)}
+
+    box.wait("both sets to generate", lambda: applications() == {"own-edge-1", "foreign-edge-1"})
+    shutil.copy(stack.file, tmp_path / "old.yaml")
+    credentials = [*tokens, token_of(argocd, "Edge_1"), spoke.token]
+
+    spokes["narrow"] = gates[0].connection
+    spokes["edge"] |= {"labels": {"env": "dev"}, "token": {"rotation": "next"}}
+    vendor |= {"bearerToken": Secure(tokens[1]), "insecure": True}
+    spokes["now"] = {**spokes.pop("was"), "formerKeys": ["was"], "name": "was"}
+    del spokes["gone"], spokes["kept"]
+    hub["egress"] = {"cidrs": ["203.0.113.8/32"]}
+    stack.configure()
+    preview = tmp_path / "preview.json"
+    preview.write_text(stack.preview("--json", "--show-sames").stdout)
+    arguments = ["diff", stack.directory, "--live"]
+    lines = told(hubspoke(*arguments, "--preview", preview, "--json"))
+    assert lines == {
+        "edge": [
+            f"label `env` changes from `{unique}` to `dev`",
+            "its token is rotated, and the old one revoked once the hub holds the new one",
+            "[Applications removed] leaves ApplicationSet `foreign`: Application `foreign-edge-1` is "
+            "deleted, and the workloads **are deleted too**",
+            "[Applications removed] leaves ApplicationSet `own`: Application `own-edge-1` is deleted, "
+            "and the workloads stay, unmanaged",
+        ],
+        "eu": [
+            "its allow-list gains `203.0.113.8/32`",
+            "[allow-list entry removed] its allow-list loses `203.0.113.7/32`",
+        ],
+        "gone": ["[deregistered] is deregistered: Argo CD stops managing it"],
+        "kept": ["leaves this stack and stays registered, with all its objects"],
+        "narrow": [
+            "[wider rights] the hub gains every right in the whole cluster",
+            "Argo CD manages the whole cluster, where it managed `default`",
+        ],
+        "now": ["is renamed from `was`"],
+        "vendor": [
+            "[TLS checks off] TLS checks are off, so anyone on the path can take the hub's credential"
+        ],
+    }
+    comment = hubspoke(*arguments, "--preview", preview, "--fail-on-danger")
+    assert comment.code == 1
+    assert_absent(credentials, comment.stdout + preview.read_text())
+
+    # A fork's pull request learns of the same dangers from the files alone.
+    offline = told(hubspoke(*arguments, "--old", tmp_path / "old.yaml", "--json"))
+    assert dangers(offline) == dangers(lines)
+
+    stack.up()
+    box.wait("the Applications to go", lambda: not applications())
+    assert set(argocd.cluster_secrets()) == {"narrow", "Edge_1", "eu", "vendor", "kept", "same", "was"}
+
+    # Drift, as the scheduled workflow looks for it.
+    argocd.cluster.patch(
+        "Secret", "hubspoke-cluster-edge", argocd.namespace, {"metadata": {"labels": {"env": "x"}}}
+    )
+    drift = stack.preview("--json", "--show-sames", "--refresh", "--expect-no-changes", check=False)
+    preview.write_text(drift.stdout)
+    ran = hubspoke("diff", stack.directory, "--preview", preview, "--json")
+    assert drift.code and ran.json["failures"] == []
+    assert told(ran) == {"edge": ["label `env` changes from `x` to `dev`"]}
+
+    vendor["server"] = "http://plain.example"
+    stack.configure()
+    preview.write_text(stack.preview("--json", "--show-sames", check=False).stdout)
+    ran = hubspoke("diff", tmp_path, "--preview", preview)
+    assert ran.code == 1 and "its preview was refused: `hubspoke:spokes.vendor.server" in ran.stdout
+
+
+def dangers(lines):
+    return {(key, line) for key, each in lines.items() for line in each if line.startswith("[")}
+
+
+def step(op, component, kind, old=None, new=None, name="edge", **more):
+    """A resource's step, after that of its component."""
+    parent = f"urn:pulumi:prod::fleet::hubspoke:index:{component}::{name}"
+    urn = f"urn:pulumi:prod::fleet::hubspoke:index:{component}${kind}::{name}"
+    states = {"oldState": old, "newState": new}
+    child = {
+        key: {"urn": urn, "parent": parent, "inputs": it} for key, it in states.items() if it is not None
+    }
+    return [
+        {"op": "same", "urn": parent, "oldState": {"urn": parent}, "newState": {"urn": parent}},
+        {"op": op, "urn": urn, **child, **more},
+    ]
+
+
+def registration(op, old, new, **more):
+    sides = ({"metadata": side and {"name": "secret", **side}} for side in (old, new))
+    return step(op, "ClusterSecret", "kubernetes:core/v1:Secret", *sides, **more)
+
+
+@pytest.fixture
+def diff(tmp_path):
+    def run(*steps, **digest):
+        text = json.dumps({"steps": [each for pair in steps for each in pair], "changeSummary": {}, **digest})
+        (tmp_path / "prod.json").write_text(text)
+        return hubspoke("diff", tmp_path, "--preview", tmp_path / "prod.json", "--json")
+
+    return run
+
+
+def test_a_hub_secret_that_is_replaced_is_a_danger(diff):
+    same = {"labels": {}}
+    assert told(diff(registration("replace", same, same)))["edge"][0].startswith("[replaced]")
+
+
+def test_what_is_unknown_is_never_taken_for_unchanged(diff):
+    old = {"labels": {"env": "prod"}, "annotations": {"hubspoke/name": "edge"}}
+    ranges = "pulumi-python:dynamic/hubspoke:EksPublicAccess"
+    role = "kubernetes:rbac.authorization.k8s.io/v1:ClusterRole"
+    assert told(
+        diff(
+            registration("update", old, {"labels": UNKNOWN, "annotations": UNKNOWN}),
+            step("update", "EksAllowList", ranges, {"cidrs": ["203.0.113.7/32"]}, {"cidrs": UNKNOWN}),
+            step("update", "SpokeAccess", role, {"rules": []}, {"rules": UNKNOWN}),
+        )
+    )["edge"] == [
+        "its labels are not known until `up`, so it may leave ApplicationSets",
+        "its registration is not known until `up`, so it may change",
+        "[wider rights] the hub gains every right in the whole cluster",
+        "[allow-list entry removed] its allow-list entries are not known until `up`, "
+        "so `203.0.113.7/32` may go",
+    ]
+
+
+def test_eks_access_policies_and_security_group_rules_read_as_rights_and_entries(diff):
+    policy = {"policyArn": "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"}
+    wide, narrow = (
+        {**policy, "accessScope": scope} for scope in ({"type": "cluster"}, {"namespaces": ["a"]})
+    )
+    kind = "aws:eks/accessPolicyAssociation:AccessPolicyAssociation"
+    assert not dangers(told(diff(step("replace", "EksAccess", kind, wide, narrow))))
+    assert dangers(told(diff(step("replace", "EksAccess", kind, narrow, wide))))
+    rule = "aws:vpc/securityGroupIngressRule:SecurityGroupIngressRule"
+    assert told(diff(step("delete", "EksPrivateAccess", rule, {"cidrIpv4": "10.0.0.0/16"}))) == {
+        "edge": ["[allow-list entry removed] its allow-list loses `10.0.0.0/16`"]
+    }
+
+
+def test_other_resources_show_their_properties_but_no_value(diff):
+    old, new = ({"stringData": {"password": word}} for word in ("hunter2", "hunter3"))
+    secret, changed = "kubernetes:core/v1:Secret", {"stringData.password": {}}
+    ran = diff(
+        step("update", "GitCredentials", secret, old, new, name="git", detailedDiff=changed),
+        step("delete", "Installation", "kubernetes:helm.sh/v3:Release", {}, name="argocd"),
+    )
+    assert told(ran)[None] == [
+        "`Secret` `git` is changed: `stringData.password`",
+        "[hub object removed] `Release` `argocd` is deleted",
+    ]
+    assert "hunter" not in ran.stdout
+
+
+def test_a_failed_preview_is_never_no_change_and_its_errors_stay_in_the_log(diff):
+    ran = diff(registration("same", {}, {}), diagnostics=[{"severity": "error", "message": "sent hunter2"}])
+    assert ran.code == 1 and ran.json["failures"] and "hunter" not in ran.stdout
+
+
+def test_a_preview_without_what_is_unchanged_is_refused(diff):
+    ran = diff(registration("update", {}, {}), changeSummary={"same": 30})
+    assert ran.code == 2 and "--show-sames" in ran.stderr
+
+
+def test_a_stack_whose_job_left_nothing_is_compared_from_its_files(tmp_path):
+    write_stack(tmp_path / "old", "prod.eu", {"a": managed()})
+    write_stack(tmp_path / "new", "prod.eu")
+    (tmp_path / "prod.eu.json").touch()
+    ran = hubspoke("diff", tmp_path / "new", "--old", tmp_path / "old", "--preview", tmp_path, "--json")
+    assert (ran.code, ran.json["failures"][0]["stack"]) == (1, "prod.eu")
+    assert told(ran)["a"][0].startswith("[deregistered]")
+
+
+@pytest.mark.parametrize("text", ["[]", '{"kind": "Pod"}', '{"steps": [{"op": "same"}]}'])
+def test_other_json_exits_2(tmp_path, text):
+    (tmp_path / "x.json").write_text(text)
+    assert hubspoke("diff", tmp_path, "--preview", tmp_path / "x.json").code == 2
