@@ -1,4 +1,7 @@
-"""The Secret's data, against what Argo CD's own CLI prints for the same options."""
+"""The Secret's data, against what Argo CD's own CLI prints for the same options.
+
+`project` is left out: the CLI takes the flag, but does not print it.
+"""
 
 import json
 
@@ -21,12 +24,10 @@ CASES = {
             "--namespace",
             "b",
             "--cluster-resources",
-            "--project",
-            "p",
             "--shard",
             "0",
         ],
-        {**TOKEN[1], "namespaces": ["b", "a"], "cluster_resources": True, "project": "p", "shard": 0},
+        {**TOKEN[1], "namespaces": ["b", "a"], "cluster_resources": True, "shard": 0},
     ),
     "aws": (
         ["--aws-cluster-name", "us", "--aws-role-arn", ROLE, "--aws-profile", "prod"],
@@ -92,7 +93,12 @@ def test_a_client_certificate_and_tls_settings_equal_the_clis(box, spoke, tmp_pa
     pair = spoke.client_authority.client("hub")
     (tmp_path / "crt").write_text(pair.cert_pem)
     (tmp_path / "key").write_text(pair.key_pem)
-    cluster = {"insecure-skip-tls-verify": True, "tls-server-name": "api", "proxy-url": "http://127.0.0.1:1"}
+    cluster = {
+        "insecure-skip-tls-verify": True,
+        "tls-server-name": "api",
+        "disable-compression": True,
+        "proxy-url": "http://127.0.0.1:1",
+    }
     user = {"client-certificate": str(tmp_path / "crt"), "client-key": str(tmp_path / "key")}
     given = {
         "insecure": True,
@@ -100,5 +106,5 @@ def test_a_client_certificate_and_tls_settings_equal_the_clis(box, spoke, tmp_pa
         "proxy_url": "http://127.0.0.1:1",
         "disable_compression": True,
     }
-    expected = generated(box, spoke, tmp_path, ["--disable-compression"], cluster, user)
+    expected = generated(box, spoke, tmp_path, [], cluster, user)
     assert ours(spoke, cert_data=pair.cert_pem, key_data=pair.key_pem, **given) == expected

@@ -79,7 +79,6 @@ class Connection(pulumi.ComponentResource):
             opts=options.child(self, opts),
             **_UPSERT,
         )
-        self.register_outputs({})
 
     def public(self, read: Callable[[Context], T]) -> pulumi.Output[T]:
         """Something read from the context that holds no credential, so that previews may show it."""

@@ -126,7 +126,6 @@ class SpokeAccess(pulumi.ComponentResource):
         self.roles, self.role_bindings = {}, {}
         for namespace in self.namespaces or ():
             self._declare_namespace_rights(namespace)
-        self.register_outputs({})
 
     def _metadata(self, name: pulumi.Input[str], namespace: str | None = None) -> Any:
         created = self.created_namespaces.get(namespace or "")

@@ -105,7 +105,6 @@ class ClusterSecret(pulumi.ComponentResource):
         self.handover = Handover(
             Provider("handover"), name, props, options.child(self, opts, depends_on=[self.secret, *waits])
         )
-        self.register_outputs({})
 
     def _checked(
         self, args: Mapping[str, Any]

@@ -72,7 +72,6 @@ class Spoke(pulumi.ComponentResource):
         self.server = self.cluster_secret.server
         self.cluster_name = self.cluster_secret.cluster_name
         self.labels = self.cluster_secret.labels
-        self.register_outputs({})
 
     def _route(self, given: Mapping[str, Any], at: Problems) -> dict[str, Any]:
         """The hub's address and CA for this spoke, with the connection's as defaults."""

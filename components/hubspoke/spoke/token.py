@@ -79,7 +79,6 @@ class SpokeToken(pulumi.ComponentResource):
         self.token = inputs.secret(
             inputs.together(self.secret.data, self.secret_name).apply(lambda v: _decode(v[0]))
         )
-        self.register_outputs({})
 
 
 def _unrepeatable(name: Any, base: str, at: Problems) -> str:
