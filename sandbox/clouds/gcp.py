@@ -70,7 +70,7 @@ class Google(Cloud):
             grant["member"]
             for grant in self.all("IAMMember")
             if grant["role"] == role
-            and resource == grant.get("serviceAccountId", grant.get("project", "")).rpartition("/")[2]
+            and resource == (grant.get("serviceAccountId") or grant["project"]).rpartition("/")[2]
         )
 
     def check(self, call: Call, olds: Props, news: Props) -> Props:
@@ -117,7 +117,7 @@ class Google(Cloud):
     def update(self, call: Call, id_: str, olds: Props, inputs: Props) -> Props:
         if _kind(call) == "RouterNat":
             self._check_nat(inputs, olds)
-        outputs = {key: olds[key] for key in ("selfLink", "address", "email", "name") if key in olds}
+        outputs: Props = {key: olds[key] for key in ("selfLink", "address", "email", "name") if key in olds}
         self.resources[id_] = {"kind": _kind(call), **inputs, **outputs}
         return outputs
 

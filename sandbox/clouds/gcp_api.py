@@ -90,9 +90,10 @@ class GkeCluster:
 
     @property
     def networks(self) -> Json:
-        found: Json = self.ip.get(
-            "authorizedNetworksConfig", self.body.get("masterAuthorizedNetworksConfig", {})
-        )
+        if "authorizedNetworksConfig" in self.ip:
+            found: Json = self.ip["authorizedNetworksConfig"]
+        else:
+            found = self.body["masterAuthorizedNetworksConfig"]
         return found
 
     @property

@@ -14,8 +14,9 @@ from pulumi import dynamic
 from hubspoke.dynamic import Props
 from hubspoke.gcp import holders, inspect
 from hubspoke.gcp.api import Gke, Missing
+from hubspoke.gcp.cluster import Cluster, check_additions
 from hubspoke.problems import Problems, Refused, listing
-from hubspoke.rules import allowlist, cidrs, gke
+from hubspoke.rules import allowlist, cidrs
 from hubspoke.rules.allowlist import Patience
 
 _MOST_WRITES = 6
@@ -100,21 +101,7 @@ class AuthorizedNetworksProvider(dynamic.ResourceProvider):
 PROVIDER = AuthorizedNetworksProvider()
 
 
-def check_additions(cluster: inspect.Cluster, wanted: Sequence[str], at: Problems) -> None:
-    """Report what GKE would refuse to add."""
-    if cluster.networks is None:
-        return
-    live = [cidr for cidr, _ in cluster.networks]
-    if "public" not in cluster.addresses:
-        gke.check_internal(allowlist.missing(live, wanted), at)
-    ours = [cidr for cidr, name in cluster.networks if holders.of(name) is not None]
-    try:
-        allowlist.plan(live, wanted, ours, limit=holders.LIMIT)
-    except Refused as refusal:
-        at.error(refusal.problems[0].cause, refusal.problems[0].fix)
-
-
-def _warn_of_unused(cluster: inspect.Cluster) -> None:
+def _warn_of_unused(cluster: Cluster) -> None:
     if unused := [cidr for cidr, name in cluster.networks or () if holders.of(name) == set()]:
         print(
             f"{cluster.path}: {listing(unused)} stays authorized, since hubspoke never empties the list\n"

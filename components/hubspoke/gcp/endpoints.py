@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from hubspoke.gcp.inspect import Cluster
+from hubspoke.gcp.cluster import Cluster
 from hubspoke.kube.kubeconfig import Context
 from hubspoke.kube.route import SYSTEM_ROOTS
 from hubspoke.problems import Problems, known, quote
@@ -107,7 +107,7 @@ def _check_admission(cluster: Cluster, endpoint: str, given: Mapping[str, Any], 
         )
 
 
-def ranges(endpoint: str, given: Mapping[str, Any]) -> Any:
+def ranges(endpoint: str | None, given: Mapping[str, Any]) -> Any:
     """What the cluster sees the hub's traffic come from, if that is known and a list may guard it."""
     if endpoint in gke.BY_NAME or given.get("allow_list") is False:
         return None

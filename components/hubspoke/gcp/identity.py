@@ -9,7 +9,8 @@ from typing_extensions import Required, TypedDict
 
 from hubspoke.core import inputs, options
 from hubspoke.core.hub import Hub
-from hubspoke.gcp import inspect, lookup
+from hubspoke.gcp import lookup
+from hubspoke.gcp.cluster import Cluster
 from hubspoke.problems import Problems, listing
 from hubspoke.rules import gke, names
 
@@ -74,9 +75,9 @@ class WorkloadIdentityArgs(TypedDict, total=False):
 class WorkloadIdentity(pulumi.ComponentResource):
     """The hub's Google service account, bound to the pods that talk to spokes."""
 
-    account: "gcp.serviceaccount.Account | None"
+    account: gcp.serviceaccount.Account | None
     """None for an existing one."""
-    bindings: "dict[str, gcp.serviceaccount.IAMMember]"
+    bindings: dict[str, gcp.serviceaccount.IAMMember]
     """For `controller` and `server`."""
     email: pulumi.Output[str]
     """The account's email, which is also the hub's user name on a spoke."""
@@ -183,7 +184,7 @@ def _values(email: str, accounts: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
-def check_hub(hub: inspect.Cluster, at: Problems) -> None:
+def check_hub(hub: Cluster, at: Problems) -> None:
     """Report what keeps the hub's pods from getting the account's token."""
     without = hub.pools_without_metadata
     cause = (

@@ -1,36 +1,13 @@
 """What GKE says of a cluster. Every function raises Refused if it cannot ask."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from google.cloud import container_v1
 
 from hubspoke.gcp.api import Gke
+from hubspoke.gcp.cluster import Cluster
 from hubspoke.rules import gke
-
-
-@dataclass(frozen=True)
-class Cluster:
-    """The facts that decide how a cluster can be reached, and how its pods reach others."""
-
-    path: str
-    ca_data: str = ""
-    addresses: Mapping[str, str] = field(default_factory=dict)
-    """The host of each of `public`, `private` and `dns` that is on, in that order."""
-    tokens_by_dns: bool = False
-    networks: list[tuple[str, str]] | None = None
-    """Each authorized network and its display name; None while the list is off."""
-    guards_private: bool = False
-    global_access: bool = False
-    membership: str = ""
-    """Its fleet membership's full name."""
-    network: str = ""
-    subnetwork: str = ""
-    private_pools: Mapping[str, bool] = field(default_factory=dict)
-    workload_pool: str = ""
-    pools_without_metadata: tuple[str, ...] = ()
-    """The pools whose pods get the node's identity, as they lack the GKE metadata server."""
 
 
 def admits(cluster: Mapping[str, Any]) -> list[str] | None:

@@ -5,14 +5,20 @@ from typing import Any
 
 import pulumi
 
+from hubspoke import extras
 from hubspoke.core import inputs
-from hubspoke.gcp import inspect
+from hubspoke.gcp.cluster import Cluster
 from hubspoke.problems import Problems, Refused
 from hubspoke.rules import gke
 
 
-def describe(path: Any, at: Problems) -> inspect.Cluster | None:
+def describe(path: Any, at: Problems) -> Cluster | None:
     """The cluster's facts; None after reporting why there are none."""
+    # Not at the top: Google's client cannot share a process with Pulumi's schema analyzer, as both define
+    # google.rpc.Status.
+    with inputs.refusing(), extras.needed("gcp"):
+        from hubspoke.gcp import inspect
+
     mistakes = Problems(at.path, at.spelling)
     gke.check_path(path, mistakes)
     at.found.extend(mistakes.found)
@@ -24,7 +30,7 @@ def describe(path: Any, at: Problems) -> inspect.Cluster | None:
         return None
 
 
-def examine(path: pulumi.Input[str], at: Problems, rule: Callable[[inspect.Cluster, Problems], Any]) -> Any:
+def examine(path: pulumi.Input[str], at: Problems, rule: Callable[[Cluster, Problems], Any]) -> Any:
     """The result of `rule(cluster, at)`, as an Output if `path` is one. Stops the program on errors."""
 
     def run(resolved: Any) -> Any:

@@ -9,7 +9,8 @@ import pulumi_gcp as gcp
 from typing_extensions import Required, TypedDict
 
 from hubspoke.core import inputs, options
-from hubspoke.gcp import inspect, lookup
+from hubspoke.gcp import lookup
+from hubspoke.gcp.cluster import Cluster
 from hubspoke.problems import Problems, known, listing, quote
 from hubspoke.rules import cidrs, gke, names
 
@@ -42,11 +43,11 @@ class StaticNatArgs(_NatArgs, total=False):
 class StaticNat(pulumi.ComponentResource):
     """Reserved addresses, a router and a Cloud NAT that uses no others."""
 
-    addresses: "dict[str, gcp.compute.Address]"
+    addresses: dict[str, gcp.compute.Address]
     """By key."""
-    router: "gcp.compute.Router"
+    router: gcp.compute.Router
     """Carries the NAT."""
-    nat: "gcp.compute.RouterNat"
+    nat: gcp.compute.RouterNat
     """The NAT itself."""
     cidrs: pulumi.Output[list[str]]
     """Every address, in whatever stage, for allow-lists."""
@@ -195,7 +196,7 @@ def _check_served(given: Mapping[str, Any], at: Problems) -> None:
         check_served(given["hub"], given["network"], given["subnetworks"], at)
 
 
-def check_served(hub: inspect.Cluster, network: Any, subnetworks: Any, at: Problems) -> None:
+def check_served(hub: Cluster, network: Any, subnetworks: Any, at: Problems) -> None:
     """Report each way in which the hub's pods would not leave by a NAT."""
     public = sorted(name for name, private in hub.private_pools.items() if not private)
     if len(public) == len(hub.private_pools):

@@ -8,8 +8,8 @@ from typing_extensions import Required, TypedDict
 
 from hubspoke.core import inputs, options
 from hubspoke.dynamic import Provider
-from hubspoke.gcp import holders, inspect, lookup
-from hubspoke.gcp.allowlist_provider import check_additions
+from hubspoke.gcp import holders, lookup
+from hubspoke.gcp.cluster import Cluster, check_additions
 from hubspoke.problems import Problems, known
 from hubspoke.rules import cidrs, durations, gke, names
 
@@ -78,7 +78,7 @@ class AuthorizedNetworks(pulumi.ComponentResource):
         args: AuthorizedNetworksArgs,
         opts: pulumi.ResourceOptions | None = None,
         *,
-        described: pulumi.Input[inspect.Cluster] | None = None,
+        described: pulumi.Input[Cluster] | None = None,
         at: Problems | None = None,
     ) -> None:
         """`described` and `at` are for a caller that has looked the cluster up, and has its own place."""

@@ -8,7 +8,8 @@ import pulumi_gcp as gcp
 from typing_extensions import Required, TypedDict
 
 from hubspoke.core import inputs, options
-from hubspoke.gcp import endpoints, inspect, lookup
+from hubspoke.gcp import endpoints, lookup
+from hubspoke.gcp.cluster import Cluster
 from hubspoke.gcp.endpoints import Choice
 from hubspoke.gcp.identity import WorkloadIdentity
 from hubspoke.gcp.networks import AuthorizedNetworks
@@ -173,7 +174,7 @@ def kubeconfig(
     gke.check_reach(inputs.visible(given), at)
     inputs.report(at)
 
-    def choose(found: inspect.Cluster, at: Problems) -> Choice:
+    def choose(found: Cluster, at: Problems) -> Choice:
         endpoint = endpoints.pick(found, operator_endpoint, at / "operator_endpoint")
         return Choice(found, endpoint, endpoint)
 

@@ -9,10 +9,10 @@ import pulumi
 from hubspoke.config import gcp as config
 from hubspoke.config.base import plain
 from hubspoke.core import inputs
-from hubspoke.gcp import endpoints, inspect, lookup
+from hubspoke.gcp import endpoints, lookup
+from hubspoke.gcp.cluster import Cluster
 from hubspoke.gcp.endpoints import Choice
 from hubspoke.gcp.identity import WorkloadIdentity
-from hubspoke.gcp.nat import ExistingNat, StaticNat
 from hubspoke.gcp.route import GkeRoute, kubeconfig
 from hubspoke.kube.route import SYSTEM_ROOTS
 from hubspoke.problems import Problems, camel
@@ -38,6 +38,9 @@ def hub_kubeconfig(wiring: Wiring) -> str:
 
 def egress(wiring: Wiring) -> pulumi.Output[list[str]]:
     """The ranges of the hub's NAT in this cloud."""
+    # Not at the top: it loads pulumi_gcp.compute, which takes seconds.
+    from hubspoke.gcp.nat import ExistingNat, StaticNat
+
     args: Any = config.nat_arguments(wiring.config.hub)
     kind = StaticNat if "network" in args else ExistingNat
     nat = kind(wiring.name, args, wiring.options(), at=_hub_place() / "egress" / "gcp_nat")
@@ -107,7 +110,7 @@ def _as_registered(wiring: Wiring, key: str, given: dict[str, Any]) -> Choice:
     recorded = wiring.hub.recorded([key, *given.get("former_keys", ())])
     host = recorded.server.removeprefix("https://") if recorded else ""
     endpoint = given.get("endpoint") or ("public" if "egress" in given else "private")
-    cluster = inspect.Cluster(
+    cluster = Cluster(
         given["cluster"],
         ca_data=SYSTEM_ROOTS,
         addresses={endpoint: host},

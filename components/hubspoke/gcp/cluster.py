@@ -1,0 +1,45 @@
+"""What is known of a cluster, apart from the client that reads it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from hubspoke.gcp import holders
+from hubspoke.problems import Problems, Refused
+from hubspoke.rules import allowlist, gke
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """The facts that decide how a cluster can be reached, and how its pods reach others."""
+
+    path: str
+    ca_data: str = ""
+    addresses: Mapping[str, str] = field(default_factory=dict)
+    """The host of each of `public`, `private` and `dns` that is on, in that order."""
+    tokens_by_dns: bool = False
+    networks: list[tuple[str, str]] | None = None
+    """Each authorized network and its display name; None while the list is off."""
+    guards_private: bool = False
+    global_access: bool = False
+    membership: str = ""
+    """Its fleet membership's full name."""
+    network: str = ""
+    subnetwork: str = ""
+    private_pools: Mapping[str, bool] = field(default_factory=dict)
+    workload_pool: str = ""
+    pools_without_metadata: tuple[str, ...] = ()
+    """The pools whose pods get the node's identity, as they lack the GKE metadata server."""
+
+
+def check_additions(cluster: Cluster, wanted: Sequence[str], at: Problems) -> None:
+    """Report what GKE would refuse to add."""
+    if cluster.networks is None:
+        return
+    live = [cidr for cidr, _ in cluster.networks]
+    if "public" not in cluster.addresses:
+        gke.check_internal(allowlist.missing(live, wanted), at)
+    ours = [cidr for cidr, name in cluster.networks if holders.of(name) is not None]
+    try:
+        allowlist.plan(live, wanted, ours, limit=holders.LIMIT)
+    except Refused as refusal:
+        at.error(refusal.problems[0].cause, refusal.problems[0].fix)
