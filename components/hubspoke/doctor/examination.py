@@ -53,12 +53,13 @@ def examine(target: Target, progress: Progress | None = None) -> list[Result]:
     hub = Result("hub", target.namespace, urls.redact(target.hub.context.server))
     hub.findings += [*identity.check_accounts(held), *_unread(held)]
     repositories = git.Git([]) if target.only else git.survey(held)
+    readable = [use.url for use in repositories.uses if not use.holds_credential]
     lifetime = target.timeout * (3 + (len(cases) + len(repositories.uses)) // _THREADS)
     with (
         operators_route(target.hub, "the hub"),
         _pool() as pool,
         _pool() as lookers,
-        _probe(target, held, [use.url for use in repositories.uses], lifetime, hub) as probe,
+        _probe(target, held, readable, lifetime, hub) as probe,
     ):
         run = _Run(target, held, probe, lookers, Turns())
         results = []

@@ -33,6 +33,11 @@ class Use:
     reported: str = ""
     """An Application's last complaint about reading it."""
 
+    @property
+    def holds_credential(self) -> bool:
+        """Such a URL must not be copied into a probe, which is no Secret."""
+        return self.url.startswith("http") and "@" in self.url
+
 
 @dataclass
 class Git:
@@ -117,6 +122,8 @@ def attempt(use: Use, git: Git, probe: Probe | None, server: str | None, timeout
     message, why = use.reported, ""
     if probe is None:
         why = "Argo CD was not asked"
+    elif use.holds_credential:
+        why = "its URL holds a credential"
     elif use.project:
         why = f"its credential is for project {quote(use.project)} alone"
     elif server is None:
@@ -127,7 +134,7 @@ def attempt(use: Use, git: Git, probe: Probe | None, server: str | None, timeout
             message = " ".join(probe.repository(server, source, time.monotonic() + timeout))
         except Silent:
             message = "Argo CD had no answer from it in time"
-        if not message or f"unable to resolve '{_BRANCH}'" in message:
+        if not message or f"unable to resolve '{_BRANCH}'" in message.lower():
             return []
     if not message:
         return [unchecked(f"repository {_shown(use.url)} was not tried", "see its Applications' status", why)]

@@ -1,8 +1,9 @@
 """The hub's cloud identity: which link is broken when argocd-k8s-auth exits with code 20."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from hubspoke.argocd.cluster_secret import Registered
 from hubspoke.doctor import symptoms
@@ -37,6 +38,16 @@ _LINKS = {
             "unable to read file",
             "the web identity token is not mounted in the controller's pod",
             "mount a projected token at AWS_WEB_IDENTITY_TOKEN_FILE",
+        ),
+        (
+            "STS: .*request send failed",
+            "the controller's pod cannot reach STS",
+            "let it out to the region's STS endpoint on port 443; check the hub's NetworkPolicies and DNS",
+        ),
+        (
+            "STS: AssumeRole, .*(InvalidClientTokenId|SignatureDoesNotMatch|ExpiredToken)",
+            "STS rejects the hub's access key",
+            "replace the key, or remove it: keys in the environment beat a web identity",
         ),
         (
             "STS: AssumeRoleWithWebIdentity",
@@ -102,20 +113,45 @@ def explain(finding: Finding, cluster: Registered, inventory: Inventory) -> Find
 
 
 def _logged(cloud: str, cluster: Registered, log: str) -> tuple[str, str, str] | None:
-    """All clusters share the log, so a line about other roles or profiles is passed over."""
+    """The cause, fix and line of the latest failure that can be this cluster's. All share the log."""
     login = symptoms.aws_login(cluster) or {}
-    env, found = login.get("env", {}), []
-    own = {login.get("roleARN"), env.get("AWS_ROLE_ARN"), login.get("profile")}
-    own = {str(value) for value in (*own, env.get("AWS_WEB_IDENTITY_TOKEN_FILE")) if value}
+    possible: dict[str, tuple[str, str, str]] = {}
     for line in reversed(log.splitlines()):
-        for pattern, cause, fix in _LINKS[cloud]:
-            if re.search(pattern, line):
-                roles = set(_ROLE.findall(line))
-                mine = bool(roles & own) if roles else any(value in line for value in own)
-                if mine or not (roles or "profile" in pattern):
-                    found.append((not mine, cause, fix, symptoms.scrub(line, cluster)))
-                break
-    return min(found, key=lambda entry: entry[0])[1:] if found else None
+        link = next((link for link in _LINKS[cloud] if re.search(link[0], line)), None)
+        whose = link and _is_about(line, login)
+        if link and whose is not False:
+            found = (link[1], link[2], symptoms.scrub(line, cluster))
+            if whose:
+                return found
+            possible.setdefault(link[1], found)
+    if not possible:
+        return None
+    _, fix, line = next(iter(possible.values()))
+    return ", or because ".join(possible), fix, line
+
+
+def _is_about(line: str, login: Mapping[str, Any]) -> bool | None:
+    """None where the line names nothing that tells one cluster from another."""
+    env = login.get("env", {})
+    if "AWS_ACCESS_KEY_ID" in env and ("WithWebIdentity" in line or "unable to read file" in line):
+        return False
+    if roles := _ROLE.findall(line):
+        if roles[-1] in (login.get("roleARN"), env.get("AWS_ROLE_ARN")):
+            return True
+        # The pod's own role is not in the Secret.
+        return None if "WithWebIdentity" in line and "AWS_ROLE_ARN" not in env else False
+    for words, own in (
+        ("shared config profile, ", login.get("profile") or env.get("AWS_PROFILE")),
+        ("unable to read file at ", env.get("AWS_WEB_IDENTITY_TOKEN_FILE")),
+    ):
+        if words in line and own:
+            return f"{words}{own}" in line
+    ruled_out = (
+        "shared config profile" in line,
+        "Missing Region" in line and bool({"AWS_REGION", "AWS_DEFAULT_REGION"} & set(env)),
+        "STS: AssumeRole," in line and "WithWebIdentity" not in line and not login.get("roleARN"),
+    )
+    return False if any(ruled_out) else None
 
 
 def account(component: str, inventory: Inventory) -> Json | None:

@@ -12,6 +12,7 @@ from hubspoke.argocd.cluster_secret import Registered
 from hubspoke.argocd.ownership import Registry
 from hubspoke.doctor.findings import Finding, from_rule
 from hubspoke.doctor.symptoms import section
+from hubspoke.doctor.target import Declared
 from hubspoke.problems import UNKNOWN, Problems, camel, listing, quote
 from hubspoke.rules import pem, urls
 
@@ -177,8 +178,9 @@ def misplaced(secret: Registered, namespace: str) -> Finding:
     )
 
 
-def drift(cluster: Registered, declared: Any, method: str) -> Iterator[Finding]:
+def drift(cluster: Registered, spoke: Declared) -> Iterator[Finding]:
     """How the Secret differs from the stack file's registration, without showing a credential."""
+    declared = spoke.registration
     live = fields(cluster) | {"name": cluster.name, "server": cluster.server.rstrip("/")}
     optional = cluster_secret.optional_data({k: v for k, v in declared.items() if not is_hidden(v)})
     differences = [
@@ -187,9 +189,9 @@ def drift(cluster: Registered, declared: Any, method: str) -> Iterator[Finding]:
         if cluster.value(key) != optional.get(key, "")
         and not any(camel(k) == key and is_hidden(v) for k, v in declared.items())
     ]
-    made = declared.get("bearer_token") is UNKNOWN and method != "bearerToken"
+    made = declared.get("bearer_token") is UNKNOWN and spoke.method != "bearerToken"
     # What a cloud or an unread kubeconfig supplies is not in the file.
-    derived = ("ca_data", "server_name") if declared.get("server") is UNKNOWN else ()
+    derived = ("ca_data", "server_name") if made and spoke.operator is None else ()
     for key in ("name", "server", *_KEYS, *_TLS_KEYS):
         here, there = declared.get(key) or None, live.get(key) or None
         if key in ("ca_data", "cert_data") and here and there and not is_hidden(here):

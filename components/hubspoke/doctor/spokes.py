@@ -80,7 +80,7 @@ def _registered(
     findings = registration.check(cluster, inventory.registry, allow_loopback=target.allow_loopback)
     codes = {finding.code for finding in findings}
     if declared and "malformed-config" not in codes:
-        findings += registration.drift(cluster, declared.registration, declared.method)
+        findings += registration.drift(cluster, declared)
         if declared.sealed:
             findings.append(unchecked("its secure values were not compared with the hub's", "give --stack"))
     return Case(name, cluster, declared, findings, not codes & (_UNDIALLED | _ANONYMOUS))
