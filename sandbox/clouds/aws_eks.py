@@ -99,6 +99,7 @@ class EksCluster:
             "createdAt": self.created,
             "status": self.status,
             "endpoint": self.server,
+            "certificateAuthority": {"data": self.ca_data},
             "resourcesVpcConfig": self.vpc,
             "kubernetesNetworkConfig": {"ipFamily": "ipv6" if self.ipv6 else "ipv4"},
         }

@@ -12,7 +12,7 @@ from hubspoke.aws.args import EksCluster
 from hubspoke.aws.identity import AwsHubIdentity
 from hubspoke.core import inputs
 from hubspoke.problems import Problems
-from hubspoke.rules import arns, aws_identity, eks
+from hubspoke.rules import aws_identity, eks
 from hubspoke.rules.eks import Facts
 
 # The only policy that covers custom resources. Scoped to namespaces, it grants nothing outside them.
@@ -72,17 +72,14 @@ class EksAccess(pulumi.ComponentResource):
         super().__init__("hubspoke:index:EksAccess", name, None, opts)
         scope = lookup.Scope(self, opts, lookup.provider_for(name, args, self, opts), at)
         self.group = checked.apply(lambda c: c.get("group") or eks.default_group(identity.hub.hub_name))
-        self._facts = facts = lookup.describe(cluster, scope) if facts is None else facts
-        makes_entry = cluster.get("access_entry") is not False
-        if makes_entry:
-            all_known = pulumi.Output.all(facts, existing, cluster.get("group"))
-            self._facts = facts = scope.require(all_known, self._check_mode).apply(lambda known: known[0])
+        both = inputs.together(lookup.describe(cluster, scope) if facts is None else facts, cluster)
+        facts = self._facts = scope.require(both, self._check_mode).apply(lambda known: known[0])
         self.role = self.entry = self.association = None
         if existing is None:
             self.role = self._declare_role(name, cluster, scope)
         self.role_arn = self.role.arn if self.role else checked["role_arn"]
         place: dict[str, Any] = {"cluster_name": facts.name, "region": facts.region}
-        if makes_entry:
+        if cluster.get("access_entry") is not False:
             self.entry = aws.eks.AccessEntry(
                 name,
                 principal_arn=self.role_arn,
@@ -143,9 +140,7 @@ class EksAccess(pulumi.ComponentResource):
         return eks.role_name(self._identity.hub.hub_name, facts.region, facts.name)
 
     def _check_mode(self, known: list[Any], at: Problems) -> None:
-        facts, existing, group = known
-        role = existing or arns.role(facts.partition, facts.account, "/", self._role_name(facts))
-        eks.check_mode(facts, role, group or eks.default_group(self._identity.hub.hub_name), at)
+        eks.check_mode(known[0], known[1], self._identity.hub.hub_name, at)
 
     def _declare_role(self, name: str, cluster: EksCluster, scope: lookup.Scope) -> aws.iam.Role:
         identity = self._identity

@@ -28,6 +28,8 @@ class Scope:
     opts: pulumi.ResourceOptions | None
     provider: aws.Provider | None
     at: Problems
+    gathers: bool = False
+    """Leave problems in `at` for the caller to report with others, and give None for what cannot be read."""
 
     def child(self, **more: Any) -> pulumi.ResourceOptions:
         return options.child(self.parent, self.opts, provider=self.provider, **more)
@@ -35,7 +37,11 @@ class Scope:
     @property
     def fresh(self) -> Problems:
         """A cursor for a check that runs later."""
-        return Problems(self.at.path, self.at.spelling)
+        return self.at if self.gathers else Problems(self.at.path, self.at.spelling)
+
+    def report(self, at: Problems) -> None:
+        if not self.gathers:
+            inputs.report(at, self.parent)
 
     def ask(
         self, token: str, result: type[T], args: Mapping[str, Any], what: str, fix: str
@@ -64,7 +70,7 @@ class Scope:
     def refuse(self, what: str, error: Exception, fix: str) -> None:
         at = self.fresh
         at.error(f"Pulumi could not read {what}: {printable(' '.join(str(error).split()))}", fix)
-        inputs.report(at)
+        self.report(at)
 
     def require(self, value: pulumi.Input[T], rule: Callable[[T, Problems], None]) -> pulumi.Output[T]:
         """The value, once it has passed the rule."""
@@ -72,7 +78,7 @@ class Scope:
         def run(resolved: T) -> T:
             at = self.fresh
             rule(resolved, at)
-            inputs.report(at, self.parent)
+            self.report(at)
             return resolved
 
         return pulumi.Output.from_input(value).apply(run)
@@ -119,22 +125,20 @@ def describe(cluster: Mapping[str, Any], scope: Scope) -> pulumi.Output[Facts]:
     """A cluster as AWS describes it."""
     args = {"name": cluster["name"], "region": cluster["region"]}
     found = scope.ask(_GET_CLUSTER, aws.eks.GetClusterResult, args, *_about(cluster))
-    return scope.require(found, _check_ready).apply(_facts)
+    return found.apply(lambda result: _ready_facts(result, scope))
 
 
 def describe_now(cluster: Mapping[str, Any], scope: Scope) -> Facts:
     """As `describe`, for a caller that cannot wait. The cluster must exist."""
     opts = pulumi.InvokeOptions(parent=scope.parent, provider=scope.provider)
-    at, (what, fix), failure = scope.fresh, _about(cluster), None
+    what, fix = _about(cluster)
+    found = None
     try:
         found = aws.eks.get_cluster(name=cluster["name"], region=cluster["region"], opts=opts)
     except Exception as error:  # The SDK raises nothing narrower.
-        failure = error
-    if failure:
-        scope.refuse(what, failure, fix)
-    _check_ready(found, at)
-    inputs.report(at)
-    return _facts(found)
+        scope.refuse(what, error, fix)
+    facts: Facts = _ready_facts(found, scope)
+    return facts
 
 
 def _about(cluster: Mapping[str, Any]) -> tuple[str, str]:
@@ -145,12 +149,16 @@ def _about(cluster: Mapping[str, Any]) -> tuple[str, str]:
     )
 
 
-def _check_ready(found: aws.eks.GetClusterResult, at: Problems) -> None:
-    if not (found.endpoint and found.certificate_authorities):
-        at.error(
-            f"cluster {quote(found.name)} has no endpoint; its status is {quote(found.status)}",
-            "wait until it is ACTIVE",
-        )
+def _ready_facts(found: aws.eks.GetClusterResult | None, scope: Scope) -> Any:
+    if found is None or (found.endpoint and found.certificate_authorities):
+        return found and _facts(found)
+    at = scope.fresh
+    at.error(
+        f"cluster {quote(found.name)} has no endpoint; its status is {quote(found.status)}",
+        "wait until it is ACTIVE",
+    )
+    scope.report(at)
+    return None
 
 
 def _facts(found: aws.eks.GetClusterResult) -> Facts:

@@ -38,23 +38,26 @@ class Parts:
     """`SpokeArgs`: `server`, `ca_data`, the credential, `access` and `after`."""
 
 
+def look(spoke: Mapping[str, Any], hub: Hub, scope: lookup.Scope) -> pulumi.Output[eks.Facts]:
+    """A spoke's cluster, once it is known that the hub can use it. `scope.at` is the cluster."""
+
+    def usable(facts: eks.Facts | None, at: Problems) -> None:
+        if facts and not spoke.get("offline"):
+            eks.check_live(facts, inputs.visible(spoke), hub.hub_name, at, has_egress=hub.egress is not None)
+
+    return scope.require(lookup.describe(spoke["cluster"], scope), usable)
+
+
 def declare(
     name: str,
     spoke: Mapping[str, Any],
     hub: Hub,
+    facts: pulumi.Output[eks.Facts],
     scope: lookup.Scope,
     child: Callable[[], pulumi.ResourceOptions],
 ) -> Parts:
-    """The AWS side of a checked spoke, given in `EksSpoke`'s words. `scope.at` is its cluster."""
+    """The AWS side of a checked spoke, given in `EksSpoke`'s words. `facts` come from `look`."""
     cluster, parts = dict(spoke["cluster"]), Parts()
-    route = {key: spoke.get(key) for key in ("endpoint", "allow_list", "server", "proxy_url")}
-
-    def reachable(found: eks.Facts, at: Problems) -> None:
-        if not spoke.get("offline"):
-            here = Problems(at.path[:-1], at.spelling, at.found)
-            eks.check_endpoint(found, route, here, has_egress=hub.egress is not None)
-
-    facts = scope.require(lookup.describe(cluster, scope), reachable)
     target: Any = {key: value for key, value in cluster.items() if key in EksTarget.__annotations__}
     common: Any = {"cluster": target, "provider": scope.provider}
     if eks.lists_hub(spoke) and spoke.get("endpoint") == "private":
@@ -143,7 +146,7 @@ class EksSpoke(pulumi.ComponentResource):
         _check(given, hub, at)
         super().__init__("hubspoke:index:EksSpoke", name, None, own_options)
         scope = lookup.Scope(self, opts, lookup.provider_for(name, args, self, opts), at / "cluster")
-        parts = declare(name, given, hub, scope, lambda: options.child(self, opts))
+        parts = declare(name, given, hub, look(given, hub, scope), scope, lambda: options.child(self, opts))
         self.access, self.allow_list, self.private_access = (
             parts.access,
             parts.allow_list,

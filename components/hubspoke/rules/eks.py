@@ -161,9 +161,22 @@ def check_spoke(
         )
 
 
-def check_mode(facts: Facts, role_arn: str, group: str, at: Problems) -> None:
+def check_live(
+    facts: Facts, spoke: Mapping[str, Any], hub_name: str, at: Problems, *, has_egress: bool
+) -> None:
+    """All that only AWS knows. `at` is the spoke's cluster."""
+    _check_endpoint(facts, spoke, Problems(at.path[:-1], at.spelling, at.found), has_egress=has_egress)
+    if spoke.get("auth") != "token":
+        check_mode(facts, spoke["cluster"], hub_name, at)
+
+
+def check_mode(facts: Facts, cluster: Mapping[str, Any], hub_name: str, at: Problems) -> None:
     """Refuse an access entry on a cluster that reads only `aws-auth`."""
-    if facts.mode == "CONFIG_MAP":
+    if facts.mode == "CONFIG_MAP" and cluster.get("access_entry") is not False:
+        ours = arns.role(facts.partition, facts.account, "/", role_name(hub_name, facts.region, facts.name))
+        role_arn, group = cluster.get("role_arn") or ours, cluster.get("group") or default_group(hub_name)
+        if not (known(role_arn) and known(group)):
+            return  # The entry cannot be spelled yet; `EksAccess` asks again once it can.
         entry = {"rolearn": arns.without_path(role_arn), "username": group, "groups": [group]}
         at.error(
             f"cluster {quote(facts.name)} is in CONFIG_MAP authentication mode, which has no access entries",
@@ -174,7 +187,7 @@ def check_mode(facts: Facts, role_arn: str, group: str, at: Problems) -> None:
         )
 
 
-def check_endpoint(facts: Facts, spoke: Mapping[str, Any], at: Problems, *, has_egress: bool) -> None:
+def _check_endpoint(facts: Facts, spoke: Mapping[str, Any], at: Problems, *, has_egress: bool) -> None:
     """Whether the hub can reach the endpoint that the spoke chose. `at` is the spoke."""
     name, listed, here = quote(facts.name), lists_hub(spoke), at / "endpoint"
     direct = spoke.get("server") is None and spoke.get("proxy_url") is None

@@ -9,10 +9,12 @@ import pulumi_aws as aws
 from hubspoke.aws import lookup
 from hubspoke.aws.identity import AwsHubIdentity
 from hubspoke.aws.nat import AwsNatAddresses
-from hubspoke.aws.spoke import declare
+from hubspoke.aws.spoke import declare, look
 from hubspoke.config import aws as config
+from hubspoke.core import inputs
 from hubspoke.problems import Problems, camel
 from hubspoke.rules import aws_identity, names
+from hubspoke.rules.eks import Facts
 from hubspoke.wiring.context import Route, Wiring
 
 
@@ -69,8 +71,35 @@ def spoke(wiring: Wiring, key: str) -> Route:
     """Declare what a spoke needs in this cloud."""
     entry = config.spoke_of(wiring.config.hub, wiring.config.spokes[key])
     entry["identity"] = wiring.parts.get("aws.identity")
-    cluster, at = entry["cluster"], wiring.hub.problems(key) / "eks"
-    scope = lookup.Scope(wiring.fleet, wiring.opts, provider(wiring, cluster["region"], cluster), at)
-    parts = declare(wiring.spoke_name(key), entry, wiring.hub, scope, lambda: wiring.spoke_options(key))
+    scope = _scope(wiring, entry, wiring.hub.problems(key))
+    # An offline spoke may have been left out, so the others do not look it up.
+    facts = look(entry, wiring.hub, scope) if entry.get("offline") else _clusters(wiring)[key]
+    parts = declare(
+        wiring.spoke_name(key), entry, wiring.hub, facts, scope, lambda: wiring.spoke_options(key)
+    )
     wiring.parts[f"aws.spoke.{key}"] = parts
     return Route(parts.kubeconfig, parts.args)
+
+
+def _scope(wiring: Wiring, entry: Mapping[str, Any], at: Problems, *, gathers: bool = False) -> lookup.Scope:
+    through = provider(wiring, entry["cluster"]["region"], entry["cluster"])
+    return lookup.Scope(wiring.fleet, wiring.opts, through, at / "eks", gathers)
+
+
+def _clusters(wiring: Wiring) -> pulumi.Output[dict[str, Facts]]:
+    """Every spoke's cluster, looked up together, so that all their problems are refused at once."""
+    if "aws.clusters" not in wiring.parts:
+        top, found = Problems(("hubspoke:spokes",), camel), {}
+        for key, spoke in wiring.config.spokes.items():
+            if spoke.eks and not spoke.offline:
+                entry = config.spoke_of(wiring.config.hub, spoke)
+                found[key] = look(entry, wiring.hub, _scope(wiring, entry, top.key(key), gathers=True))
+
+        def report(clusters: list[Facts]) -> dict[str, Facts]:
+            top.found.sort(key=lambda problem: problem.place)
+            inputs.report(top)
+            return dict(zip(found, clusters, strict=True))
+
+        wiring.parts["aws.clusters"] = inputs.together(*found.values()).apply(report)
+    clusters: pulumi.Output[dict[str, Facts]] = wiring.parts["aws.clusters"]
+    return clusters

@@ -1,0 +1,5 @@
+name: mixed-clouds
+description: One hub with GKE, EKS and on-premises spokes
+runtime:
+  name: python
+  options: {virtualenv: .venv}

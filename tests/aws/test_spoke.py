@@ -1,0 +1,212 @@
+"""`EksSpoke`, and the same parts in a `Fleet`, under Pulumi's mocks."""
+
+import pulumi
+import pulumi_aws
+import pytest
+
+import hubspoke
+from hubspoke.aws import AwsHubIdentity, EksAllowList, EksSpoke
+from sandbox import kubeconfig, pki
+from tests.aws.mocked import NOWHERE, a_hub, run
+
+pytestmark = pytest.mark.usefixtures("empty_hub")
+
+US = {"name": "us", "region": "us-east-1"}
+IDENTITY = {"issuer": "https://oidc.eks.us-east-1.amazonaws.com/id/1", "region": "us-east-1"}
+NAT, OFFICE = "203.0.113.7/32", "198.51.100.0/24"
+
+
+def alone(aws, egress=(NAT,), **args):
+    def program():
+        hub = a_hub(egress=egress and [*egress])
+        identity = AwsHubIdentity("hub", {"hub": hub, **IDENTITY, "create_oidc_provider": True})
+        EksSpoke("us", {"hub": hub, "identity": identity, "cluster": US, **args})
+
+    return run(aws, program)
+
+
+def fleet(aws, spokes, **more):
+    hub = {
+        "name": "central",
+        "kubeconfig": NOWHERE,
+        "identity": {"aws": {**IDENTITY, "createOidcProvider": True}},
+        "egress": {"cidrs": [NAT]},
+    }
+    return run(aws, lambda: hubspoke.Fleet("f", {"hub": hub, "spokes": spokes}).outputs, **more)
+
+
+def test_a_name_and_region_are_enough_and_no_kubernetes_provider_starts(aws):
+    cluster = aws.add("us")
+    made = alone(aws)
+    [role] = cluster.entries
+    registration = made.registration("us")
+    assert registration["server"] == cluster.server
+    assert registration["tlsClientConfig"]["caData"] == cluster.ca_data
+    assert registration["awsAuthConfig"] == {"clusterName": "us", "roleARN": role}
+    assert list(made.of("providers:kubernetes")) == ["hub"]
+    assert made.one("EksPublicAccess")["cidrs"] == [NAT]
+    assert made.warnings == []
+
+
+def test_the_registration_waits_for_every_link(aws, monkeypatch):
+    aws.add("us")
+    waits, register = {}, pulumi.runtime.mocks.MockMonitor.RegisterResource
+
+    def record(self, request):
+        waits[request.type] = {urn.split("::")[2].rpartition(":")[2] for urn in request.dependencies}
+        return register(self, request)
+
+    monkeypatch.setattr(pulumi.runtime.mocks.MockMonitor, "RegisterResource", record)
+    alone(aws)
+    links = {"RolePolicy", "AccessEntry", "AccessPolicyAssociation", "EksPublicAccess"}
+    assert waits["kubernetes:core/v1:Secret"] >= links
+
+
+@pytest.mark.parametrize(
+    ("args", "subject"),
+    [
+        ({"access": {"preset": "read-only"}}, "hubspoke:central"),
+        ({"cluster": {**US, "access_entry": False, "group": "deployers"}}, "deployers"),
+    ],
+)
+def test_other_rights_go_by_rbac_to_a_group(aws, args, subject):
+    aws.add("us")
+    made = alone(aws, **args)
+    assert [(s["kind"], s["name"]) for s in made.one("ClusterRoleBinding")["subjects"]] == [
+        ("Group", subject)
+    ]
+    assert made.of("AccessPolicyAssociation") == made.of("ServiceAccount") == {}
+
+
+def test_a_token_needs_no_role_and_works_in_config_map_mode(aws):
+    aws.add("us", mode="CONFIG_MAP")
+    aws.profiles["ops"] = aws.operator
+    made = alone(aws, auth="token", identity=None, cluster={**US, "profile": "ops"})
+    assert list(made.of("Role")) == ["hub"]
+    assert made.operators_route("us")["exec"]["args"][-2:] == ["--profile", "ops"]
+    assert made.registration("us")["bearerToken"] == "token"
+    assert "ops" not in made.registration("us")["config"]
+
+
+def test_a_first_preview_of_a_cluster_that_the_program_makes(aws):
+    def program():
+        def owned(name):
+            cluster = pulumi_aws.eks.Cluster(name, name=name, role_arn="r", vpc_config={"subnet_ids": []})
+            return {"name": cluster.name, "region": "us-east-1"}
+
+        hub = a_hub(
+            egress=pulumi_aws.vpc.SecurityGroupIngressRule(
+                "x", ip_protocol="t", security_group_id="s"
+            ).id.apply(list)
+        )
+        identity = AwsHubIdentity("hub", {"hub": hub, "cluster": owned("hub"), "method": "podIdentity"})
+        EksSpoke(
+            "us",
+            {"hub": hub, "identity": identity, "cluster": owned("us"), "access": {"preset": "read-only"}},
+        )
+
+    made = run(aws, program, preview=True)
+    for kind in ("AccessEntry", "EksPublicAccess", "ClusterRoleBinding", "Secret"):
+        assert list(made.of(kind)) == ["us"]
+    assert len(made.of("PodIdentityAssociation")) == 3
+
+
+def test_a_lookup_waits_for_what_the_spoke_depends_on(aws):
+    def program():
+        cluster = pulumi_aws.eks.Cluster("us", role_arn="r", vpc_config={"subnet_ids": []}, **US)
+        args = {"hub": a_hub(), "cluster": US, "auth": "token"}
+        EksSpoke("us", args, pulumi.ResourceOptions(depends_on=[cluster]))
+
+    assert run(aws, program, preview=True).of("ServiceAccount")
+
+
+@pytest.mark.parametrize(
+    ("cluster", "args", "said"),
+    [
+        ({}, {"identity": None}, "no AWS identity"),
+        ({}, {"bearer_token": "x"}, "authentication is mixed"),
+        ({}, {"access": {"group": "g"}}, "set the cluster's `group`"),
+        ({}, {"namespaces": ["a"], "cluster_resources": True}, "cluster_rules"),
+        ({}, {"egress": ["10.0.0.0/8"]}, "only public addresses"),
+        (
+            {},
+            {"endpoint": "private", "internal_cidrs": ["10.0.0.0/8"]},
+            "us.endpoint: .* no private endpoint",
+        ),
+        ({"public": False, "private": True}, {}, "no public endpoint"),
+    ],
+)
+def test_refusals(aws, cluster, args, said):
+    aws.add("us", **cluster)
+    with pytest.raises(pulumi.RunError, match=said):
+        alone(aws, **args)
+
+
+@pytest.mark.parametrize(
+    ("cluster", "args", "said"),
+    [
+        ({"cidrs": [OFFICE]}, {"egress": None}, "has no `egress`"),
+        ({"public": False, "private": True}, {"egress": None}, "only a private endpoint"),
+        ({"private": True}, {"endpoint": "private", "internal_cidrs": ["10.0.0.0/8"]}, "public endpoint too"),
+    ],
+)
+def test_warnings(aws, cluster, args, said):
+    aws.add("us", **cluster)
+    [warning] = alone(aws, **args).warnings
+    assert said in warning
+
+
+def test_an_allow_list_alone_refuses_an_empty_list(aws):
+    aws.add("us")
+    with pytest.raises(pulumi.RunError, match="no ranges"):
+        run(aws, lambda: EksAllowList("us", {"cluster": US, "cidrs": []}).cidrs)
+
+
+@pytest.mark.parametrize("auth", ["iam", "token"])
+def test_a_fleet_honours_the_entrys_own_route(aws, auth):
+    cluster, ca = aws.add("us", cidrs=[OFFICE]), kubeconfig.b64(pki.Authority().pem)
+    own = {"server": "https://us.example.com", "caData": ca, "proxyUrl": "http://proxy.example.com:3128"}
+    made = fleet(aws, {"us": {"eks": US, "auth": auth, **own}})
+    registration = made.registration("us")
+    assert (registration["server"], registration["proxyUrl"]) == (own["server"], own["proxyUrl"])
+    assert registration["tlsClientConfig"]["caData"] == ca
+    assert made.of("EksPublicAccess") == {}
+    if auth == "token":
+        route = made.operators_route("f-us")
+        assert (route["server"], route["certificate-authority-data"]) == (cluster.server, cluster.ca_data)
+
+
+@pytest.mark.parametrize("auth", ["iam", "token"])
+@pytest.mark.parametrize("own", [{"caData": "system"}, {"insecure": True}])
+def test_a_fleet_can_leave_the_clusters_ca_out(aws, auth, own):
+    aws.add("us")
+    made = fleet(aws, {"us": {"eks": US, "auth": auth, "allowList": False, **own}})
+    assert "caData" not in made.registration("us")["tlsClientConfig"]
+    assert made.of("EksPublicAccess") == {}
+
+
+def test_spokes_share_a_provider_and_leave_the_hubs_policy_alone(aws):
+    spokes = {f"s{n}": {"eks": {"name": "us" + "-x" * n, "region": "us-east-1"}} for n in (0, 48, 49)}
+    spokes["west"] = {"eks": {"name": "us", "region": "us-west-2"}}
+    for spoke in spokes.values():
+        aws.add(**spoke["eks"])
+    none = fleet(aws, {}, preview=True)
+    made = fleet(aws, spokes)
+    assert len(aws.iam.roles) == 5
+    assert sorted(p["region"] for p in made.of("providers:aws").values()) == ["us-east-1", "us-west-2"]
+    assert (
+        made.one("RolePolicy")["policy"]
+        == none.one("RolePolicy")["policy"]
+        == made.result["aws"]["permissions"]
+    )
+
+
+def test_a_fleet_names_a_hub_that_aws_does_not_have(aws):
+    with pytest.raises(pulumi.RunError, match=r"hubspoke:hub\.eks: Pulumi could not read cluster 'us'"):
+        run(aws, lambda: hubspoke.Fleet("f", {"hub": {"name": "central", "eks": US}}).outputs)
+
+
+def test_an_offline_spoke_that_is_left_out_is_not_looked_up(aws):
+    aws.add("us")
+    made = fleet(aws, {"us": {"eks": US}, "later": {"eks": {**US, "name": "later"}, "offline": True}})
+    assert list(made.result["spokes"]) == ["us"]
