@@ -15,6 +15,8 @@ HEAD = "config:\n  hubspoke:hub: {name: central, kubeconfig: absent, context: hu
 TOKEN = "bearerToken: {secure: v1:abc}"
 VENDOR = f"server: https://a.example, {TOKEN}"
 MANAGED = "kubeconfig: absent, context: a"
+EXEC = "server: https://a.example, execProviderConfig: {command:"
+READ = "{apiGroups: ['*'], resources: ['*'], verbs: [list, watch]}"
 
 
 def check(spokes, more=""):
@@ -75,6 +77,28 @@ def errors(checked):
         ("inCluster: true, server: https://a.example", "a.server", "its own account only"),
         ("kubeconfig: absent", "a", "no context is named"),
         ("context: a", "a.context", "ambient one is never used"),
+        (f"{MANAGED}, access: {{rules: []}}", "a.access.rules", "could do nothing"),
+        (f"{MANAGED}, access: {{preset: admin, rules: [{READ}]}}", "a.access", "beside a preset"),
+        (f"{MANAGED}, access: {{preset: admin, kinds: [Pod]}}", "a.access.kinds", "takes no kinds"),
+        (f"{MANAGED}, access: {{clusterRules: [{READ}]}}", "a.access.clusterRules", "only with `namespaces`"),
+        (f"{MANAGED}, access: {{rules: [{READ}, {{verbs: [get]}}]}}", "a.access.rules[1]", "incomplete"),
+        (
+            f"{MANAGED}, namespaces: [a], access: {{rules: [{READ}, {{verbs: [get], nonResourceURLs: [/]}}]}}",
+            "a.access.rules[1]",
+            "cannot grant URLs",
+        ),
+        (f"{VENDOR}, access: admin", "a.access", "that Pulumi reaches"),
+        (f"{VENDOR}, name: ' padded'", "a.name", "usable cluster name"),
+        (f"{VENDOR}, project: Shop", "a.project", "object name"),
+        (f"{VENDOR}, serverName: 'https://a'", "a.serverName", "not a host name"),
+        (f"{VENDOR}, proxyUrl: 'socks5://localhost:1080'", "a.proxyUrl", "loopback"),
+        (f"{VENDOR}, annotations: {{a: {'x' * 200_001}}}", "a.annotations", "exceed"),
+        (f"server: 'https://a.example?x=1', {TOKEN}", "a.server", "query"),
+        ("server: https://a.example, username: me", "a", "only together"),
+        ("server: https://a.example, username: '', password: {secure: v1:x}", "a.username", "empty"),
+        (f"{EXEC} ''}}", "a.execProviderConfig", "command is missing"),
+        (f"{EXEC} x, apiVersion: v1alpha1}}", "a.execProviderConfig.apiVersion", "does not speak"),
+        (f"{EXEC} argocd-k8s-auth, args: [aws, --region=x]}}", "a.execProviderConfig.args[1]", "AWS_REGION"),
         (f"{MANAGED}, access: root", "a.access.preset", "'admin'"),
         (f"{MANAGED}, access: deploy", "a.access", "needs a list of kinds"),
         (f"{MANAGED}, access: {{kinds: [Deploymnet]}}", "a.access.kinds[0]", "'Deployment'"),
@@ -85,12 +109,45 @@ def errors(checked):
         ),
         (f"{MANAGED}, namespaces: [a], clusterResources: true", "a.access", "`access.clusterRules`"),
     ],
+    ids=lambda value: value[-30:],
 )
 def test_a_mistake_is_refused_once_with_its_place_line_cause_and_fix(entry, place, words):
     checked = check(f"a: {{{entry}}}")
     assert list(errors(checked)) == [place]
     assert words in errors(checked)[place]
     assert [(problem.line, bool(problem.fix)) for problem in checked.errors] == [(4, True)]
+
+
+GKE = "gke: {project: shop-prod, location: us-east1, name: a}"
+EKS = "eks: {name: a, region: us-east-1}"
+HUB = "name: a, kubeconfig: absent, context: a"
+
+
+@pytest.mark.parametrize(
+    ("hub", "more", "words"),
+    [
+        ("kubeconfig: absent, context: a", "", "has no name"),
+        ("name: a", "", "no way to reach the hub"),
+        (f"name: a, {GKE}, {EKS}", "", "hub is both"),
+        (f"{HUB}, egress: {{cidrs: [0.0.0.0/0]}}", "", "every address"),
+        (f"{HUB}, egress: {{cidrs: [office]}}", "", "not an address range"),
+        (f"{HUB}, egress: {{internalCidrs: [10.0.0.1/8]}}", "", "write 10.0.0.0/8"),
+        (HUB, f"hubspoke:spokes: {{a: {{{GKE}, {EKS}}}}}", "spoke is both"),
+        (HUB, "hubspoke:spokes: {a: {inCluster: true}}\n  hubspoke:removed: [a]", "still declared"),
+        (
+            HUB,
+            f"hubspoke:spokes: {{a: {{inCluster: true}}, b: {{{VENDOR}, formerKeys: [a]}}}}",
+            "has the key 'a'",
+        ),
+        (HUB, f"hubspoke:spokes: {{a: {{{VENDOR}, insecure: true}}}}", "TLS checks are off"),
+        (HUB, f"hubspoke:spokes: {{a: {{{VENDOR}, clusterResources: true}}}}", "has no effect"),
+        (HUB, f"hubspoke:spokes: {{a: {{{VENDOR}, labels: {{a: {{secure: v1:x}}}}}}}}", "readable in state"),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_problems_of_the_hub_and_across_entries(hub, more, words):
+    problems = check_text(f"config:\n  hubspoke:hub: {{{hub}}}\n  {more}\n").problems
+    assert [problem for problem in problems if words in str(problem)]
 
 
 def test_every_problem_is_reported_at_once():

@@ -68,13 +68,16 @@ def test_narrowing_and_widening_grant_before_use_and_withdraw_after(live):
     assert_still_deploys(live)
 
 
-def test_a_new_address_and_a_new_ca_change_the_secret_in_place(box, live):
+def test_a_new_address_and_a_new_ca_change_the_secret_in_place(box, live, git):
     secret = uid(live.argocd.cluster_secrets()["edge"])
     live.spoke.rotate_ca()
     gate = box.gate(live.spoke, "127.0.0.9")
     change(live, **gate.connection)
+    live.argocd.application("pinned", repo=git.url, path=HUB, destination=live.spoke.server, automated=False)
     with live.traffic.flowing():
-        assert set(live.stack.up().changes) == {"update"}
+        moved = live.stack.up()
+    assert set(moved.changes) == {"update"}
+    assert f"name the old address '{live.spoke.server}': 'pinned'" in moved.output
     after = live.argocd.cluster_secrets()["edge"]
     assert (uid(after), decode(after)["server"]) == (secret, gate.server)
     assert_still_deploys(live)

@@ -77,6 +77,7 @@ def test_only_the_address_and_ca_travel_to_the_hub(tmp_path, tool, write):
         (document(cluster={"certificate-authority": "gone.crt"}), "edge", "gone.crt' cannot be read"),
         ({**document(), "users": []}, "edge", "names the user 'edge'"),
         ({**document(), "clusters": "x"}, "edge", "malformed"),
+        (document(server="https://rancher.example/k8s/clusters/c-1"), "edge", "Rancher's proxy"),
         ({"kind": "Pod"}, "edge", "not a kubeconfig"),
     ],
 )

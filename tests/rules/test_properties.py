@@ -59,10 +59,12 @@ def test_a_private_key_is_refused_as_a_ca_and_must_match_its_certificate():
     one, two = AUTHORITIES[0].client("one"), AUTHORITIES[0].client("two")
     at = Problems()
     pem.check_ca(one.cert_pem + one.key_pem, at)
+    pem.check_private_key(one.cert_pem, None, at)
     pem.check_private_key(two.key_pem, one.cert_pem, at)
     assert pem.check_private_key(one.key_pem, one.cert_pem, at) == b64(one.key_pem)
     assert [p.cause for p in at.found] == [
         "this holds a private key",
+        "this does not parse as a private key",
         "this key does not belong to the certificate",
     ]
 

@@ -1,48 +1,27 @@
 """Components that are called directly refuse what a stack file's check refuses."""
 
-import asyncio
-import contextlib
-from concurrent.futures import ThreadPoolExecutor
 
 import pulumi
 import pytest
 
 import hubspoke
 from sandbox import Authority
+from tests.spoke.mocked import refusal_of
 
 VENDOR = {"server": "https://a.example", "bearer_token": "CANARY"}
-
-
-class Nothing(pulumi.runtime.Mocks):
-    def new_resource(self, args):
-        return args.name, args.inputs
-
-    def call(self, args):
-        return {}
 
 
 def refusal(declare):
     """The error that stops a first preview in which the hub's kubeconfig is still unknown."""
 
-    @pulumi.runtime.test
     def program():
         unknown = pulumi.Output.from_input(None).apply(lambda _: pulumi.UNKNOWN)
         connection = hubspoke.Connection("any", {"kubeconfig": unknown})
         declare(hubspoke.Hub("central", {"connection": connection}), connection)
 
-    def isolated():
-        """Pulumi keeps a program's state in its event loop and context."""
-        loop = asyncio.new_event_loop()
-        loop.set_exception_handler(lambda *_: None)
-        asyncio.set_event_loop(loop)
-        with contextlib.closing(loop):
-            pulumi.runtime.set_mocks(Nothing(), preview=True)
-            program()
-
-    with ThreadPoolExecutor(1) as thread, pytest.raises(pulumi.RunError) as error:
-        thread.submit(isolated).result()
-    assert "CANARY" not in str(error.value)
-    return str(error.value)
+    error = refusal_of(program)
+    assert "CANARY" not in error
+    return error
 
 
 MISTAKES = [
@@ -74,6 +53,12 @@ def test_a_cluster_secret_refuses_plain_values_and_outputs(mistake, words, as_ou
         ({**VENDOR, "in_cluster": True}, "mixed"),
         ({**VENDOR, "lables": {}}, "did you mean 'labels'?"),
         ({**VENDOR, "namespaces": "shop"}, "expected a list"),
+        ({**VENDOR, "former_keys": "old"}, "expected a list"),
+        ({**VENDOR, "labels": ["a"]}, "expected a dict"),
+        ({**VENDOR, "name": ["a"]}, "expected text"),
+        ({**VENDOR, "hub": None}, "edge.hub: this argument is required"),
+        ({**VENDOR, "token": {"rotation": "a"}}, "uses no token"),
+        ({**VENDOR, "access": {"preset": "admin"}}, "need a way to reach"),
         ({**VENDOR, "insecure": "false"}, "expected a bool"),
         ({**VENDOR, "connection": True}, "mixed"),
         ({"connection": True, "access": {"user": "me"}}, "no way to authenticate"),
@@ -114,3 +99,45 @@ def test_namespaces_that_decide_which_roles_exist_cannot_be_an_output():
         )
 
     assert "cannot be an Output" in refusal(declare)
+
+
+@pytest.mark.parametrize(
+    ("argument", "value", "words"),
+    [
+        ("namespaces", "a", "expected a list"),
+        ("labels", "a", "must be a map"),
+        ("labels", {"a": []}, "must be text"),
+    ],
+)
+def test_an_output_of_the_wrong_shape_is_refused(argument, value, words):
+    def declare(hub, _):
+        hubspoke.ClusterSecret("edge", {"hub": hub, **VENDOR, argument: pulumi.Output.from_input(value)})
+
+    assert words in refusal(declare)
+
+
+@pytest.mark.parametrize(
+    ("access", "token", "secret", "words"),
+    [
+        ({"user": "a", "group": "b"}, {}, {}, "both `user` and `group`"),
+        ({"user": "a"}, {}, {}, "has no ServiceAccount"),
+        ({}, {"revoked_by_registration": True}, {}, "revoking needs a kubeconfig"),
+        ({}, {}, {"bearer_token": "CANARY"}, "mixed"),
+        ({}, {}, {"namespaces": ["a"]}, "set it on `access` alone"),
+    ],
+)
+def test_parts_that_do_not_fit_together_are_refused(access, token, secret, words):
+    def declare(hub, connection):
+        rights = hubspoke.SpokeAccess("edge", {"hub": hub, "provider": connection.provider, **access})
+        made = hubspoke.SpokeToken("edge", {"access": rights, **token})
+        hubspoke.ClusterSecret("edge", {"hub": hub, "token": made, "server": VENDOR["server"], **secret})
+
+    assert words in refusal(declare)
+
+
+def test_outputs_that_cannot_be_used_are_refused():
+    def nothing():
+        return pulumi.Output.from_input(None)
+
+    assert "resolved to nothing" in refusal(lambda *_: hubspoke.Connection("edge", {"kubeconfig": nothing()}))
+    assert "cannot hold Outputs" in refusal(lambda *_: hubspoke.Fleet("fleet", {"hub": {"name": nothing()}}))
