@@ -248,6 +248,19 @@ def test_no_credential_or_ciphertext_reaches_the_report(diff):
             assert ran.stdout and "hunter" not in ran.stdout + ran.stderr
 
 
+def test_free_text_that_may_be_a_credential_is_told_by_its_key_alone(diff):
+    def side(text):
+        plugin = {"command": "login", "args": [text], "env": {"X": text}}
+        return {
+            "a": {"server": "https://a.example", "execProviderConfig": plugin, "annotations": {"x": text}}
+        }
+
+    assert told(diff(side("hunter2"), side("hunter3")))["a"] == [
+        "its annotations change: `x`",
+        "its credential or client settings change",
+    ]
+
+
 def test_a_file_with_errors_is_reported_and_never_read_as_a_removal(diff):
     ran = diff({"a": managed()}, {"a": {"namespaces": "shop"}})
     assert (ran.code, ran.json["changes"]) == (1, [])
