@@ -146,7 +146,7 @@ def _check_method(kind: str, given: Given, at: Problems) -> None:
         if known(app.get(name)) and not re.fullmatch(r"[0-9]{1,18}", str(names.as_text(app[name]))):
             (at / "github_app" / name).error("this is not a number", "copy it from the App's settings")
     pem.check_private_key(app.get("private_key"), None, at / "github_app" / "private_key")
-    base = app.get("enterprise_base_url")
+    base: Any = app.get("enterprise_base_url")
     if check_url(base, here := at / "github_app" / "enterprise_base_url") and not base.startswith("https://"):
         here.error("the App's token would travel in the clear", "write it like https://host/api/v3")
     if known(key := given.get("ssh_private_key")):

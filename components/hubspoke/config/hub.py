@@ -166,7 +166,7 @@ def _check_deployments(config: "FleetConfig", top: Problems) -> None:
 
 
 def _is_sealed(model: Model) -> bool:
-    return _unsealed(model.arguments()) != model.arguments()
+    return bool(_unsealed(model.arguments()) != model.arguments())
 
 
 def repository_credentials(config: "FleetConfig") -> list[dict[str, Any]]:

@@ -32,11 +32,11 @@ class GcpKmsIdentityArgs(TypedDict, total=False):
 class GcpKmsIdentity(pulumi.ComponentResource):
     """A service account for the repo-server that may decrypt with the named keys, and nothing else."""
 
-    account: "gcp.serviceaccount.Account"
+    account: gcp.serviceaccount.Account
     """Apart from the hub's own, which reaches the spokes."""
-    binding: "gcp.serviceaccount.IAMMember"
+    binding: gcp.serviceaccount.IAMMember
     """Lets the repo-server act as it."""
-    grants: "list[gcp.kms.CryptoKeyIAMMember]"
+    grants: list[gcp.kms.CryptoKeyIAMMember]
     """One for each key."""
     email: pulumi.Output[str]
     """For `Ksops`, as `gcp_kms.service_account`. It is known once the account may decrypt."""

@@ -108,7 +108,9 @@ def check(survey: Survey, hub: Hub, wanted: Iterable[Wanted], resource: str | No
 def place(component: pulumi.Resource) -> pulumi.Output[str]:
     """A component's URN without stack and project."""
     # By its future: the URN itself would make the component's children depend on one another.
-    return pulumi.Output.from_input(component.urn.future()).apply(lambda urn: str(urn).split("::", 2)[2])
+    future: Any = component.urn.future()
+    urn: pulumi.Output[str] = pulumi.Output.from_input(future)
+    return urn.apply(lambda text: text.split("::", 2)[2])
 
 
 def claim(

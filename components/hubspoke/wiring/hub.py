@@ -5,13 +5,13 @@ from typing import Any
 import pulumi
 
 from hubspoke import extras
+from hubspoke import hub as lazy  # A fleet imports only the parts that it has.
 from hubspoke.argocd import patching, repository_secret
 from hubspoke.argocd import values as helm_values
 from hubspoke.config import hub as hub_config
 from hubspoke.config.base import plain
 from hubspoke.core import inputs
-from hubspoke.hub import applications, credentials, egress, installation, ksops, owned, patch, projects
-from hubspoke.hub.values import HubValues
+from hubspoke.hub import owned
 from hubspoke.kube.survey import Survey
 from hubspoke.problems import Problems, camel, listing, quote
 from hubspoke.wiring.context import Wiring
@@ -23,7 +23,7 @@ def foundation(wiring: Wiring) -> None:
     install = plain(config.hub.install) or {}
     _refuse_foreign(wiring, git)
     if hub_config.installs(config):
-        _declare(wiring, "namespace", installation.HubNamespace)
+        _declare(wiring, "namespace", lazy.HubNamespace)
     if config.hub.ksops:
         _ksops(wiring, config.hub.ksops.arguments())
     if trust := repository_secret.values(given for _, _, given in repository_secret.each(git)):
@@ -31,7 +31,7 @@ def foundation(wiring: Wiring) -> None:
     values = _declare(
         wiring,
         "values",
-        HubValues,
+        lazy.HubValues,
         contributions=dict(wiring.values),
         values=install.pop("values", None),
         shards=install.pop("shards", None),
@@ -39,17 +39,17 @@ def foundation(wiring: Wiring) -> None:
     )
     wiring.outputs["argocdValues"] = values.merged
     if hub_config.installs(config):
-        _declare(wiring, "installation", installation.Installation, values=values, **install)
+        _declare(wiring, "installation", lazy.Installation, values=values, **install)
     else:
         parts = install.get("patch") or []
         if parts:
-            _declare(wiring, "patch", patch.HubPatch, values=values, parts=parts)
+            _declare(wiring, "patch", lazy.HubPatch, values=values, parts=parts)
         if wiring.values:
             _warn_of_unapplied(wiring, [part for part in patching.PARTS if part not in parts])
     if config.hub.network_policy:
         _egress_policy(wiring, git, config.hub.network_policy.arguments())
     if any(git.values()):
-        _declare(wiring, "credentials", credentials.GitCredentials, **git)
+        _declare(wiring, "credentials", lazy.GitCredentials, **git)
 
 
 def deployments(wiring: Wiring) -> None:
@@ -58,12 +58,12 @@ def deployments(wiring: Wiring) -> None:
     if config.projects:
         left_out = sorted(set(config.spokes) - set(wiring.spokes))  # Offline, and not registered yet.
         given = plain(config.projects)
-        _declare(wiring, "projects", projects.Projects, spokes=spokes, absent=left_out, projects=given)
+        _declare(wiring, "projects", lazy.Projects, spokes=spokes, absent=left_out, projects=given)
     if config.applications:
         _declare(
             wiring,
             "applications",
-            applications.Applications,
+            lazy.Applications,
             spokes=spokes,
             projects=wiring.parts.get("hub.projects"),
             applications=plain(config.applications),
@@ -84,12 +84,16 @@ def _refuse_foreign(wiring: Wiring, git: dict[str, Any]) -> None:
     survey, at = hub.plain_survey, top.key("hubspoke:hub")
     assert survey is not None, "a fleet's hub has a plain kubeconfig"
     wanted = [
-        *(installation.wanted(at / "install") if hub_config.installs(config) else ()),
-        *(ksops.wanted(at / "ksops") if config.hub.ksops and config.hub.ksops.age_keys else ()),
-        *(egress.wanted(at / "network_policy") if config.hub.network_policy else ()),
-        *credentials.wanted(git, top),
-        *projects.wanted(config.projects, top.key("hubspoke:projects")),
-        *applications.wanted(plain(config.applications), top.key("hubspoke:applications")),
+        *(lazy.installation.wanted(at / "install") if hub_config.installs(config) else ()),
+        *(lazy.ksops.wanted(at / "ksops") if config.hub.ksops and config.hub.ksops.age_keys else ()),
+        *(lazy.egress.wanted(at / "network_policy") if config.hub.network_policy else ()),
+        *(lazy.credentials.wanted(git, top) if any(git.values()) else ()),
+        *(lazy.projects.wanted(config.projects, top.key("hubspoke:projects")) if config.projects else ()),
+        *(
+            lazy.applications.wanted(plain(config.applications), top.key("hubspoke:applications"))
+            if config.applications
+            else ()
+        ),
     ]
     with inputs.refusing():
         if config.hub.install and not hub_config.installs(config) and survey.lacks_namespace():
@@ -99,7 +103,7 @@ def _refuse_foreign(wiring: Wiring, git: dict[str, Any]) -> None:
             )
         owned.check(survey, hub, wanted, None, top)
         if any(git.values()):
-            credentials.check_against_hub(survey, hub, git, None, top)
+            lazy.credentials.check_against_hub(survey, hub, git, None, top)
     inputs.report(top)
 
 
@@ -123,13 +127,13 @@ def _ksops(wiring: Wiring, given: dict[str, Any]) -> None:
         given["gcp_kms"] = {"service_account": account.email}
     elif gcp:
         gcp.pop("project", None)
-    wiring.values.append(("ksops", _declare(wiring, "ksops", ksops.Ksops, **given).values))
+    wiring.values.append(("ksops", _declare(wiring, "ksops", lazy.Ksops, **given).values))
 
 
 def _warn_of_unapplied(wiring: Wiring, parts: list[str]) -> None:
     def look(survey: Survey, sources: dict[str, Any]) -> None:
         needed = helm_values.merge(sorted(sources.items()), Problems())
-        if lacking := patch.parts_lacking(survey, parts, needed):
+        if lacking := lazy.patch.parts_lacking(survey, parts, needed):
             at = Problems(("hubspoke:hub", "install"))
             at.warn(
                 f"Argo CD lacks values that this stack needs, in its {listing(lacking)}",
@@ -166,4 +170,4 @@ def _egress_policy(wiring: Wiring, git: dict[str, Any], given: dict[str, Any]) -
         port = helm_values.get(plain(config.hub.install), "values", "externalRedis", "port") or 6379
         given["endpoints"] = [*given.get("endpoints", ()), f"tcp://{redis}:{port}"]
     given |= {"servers": servers, "repositories": urls, "clouds": sorted(clouds), "repo_server_clouds": kms}
-    _declare(wiring, "egress", egress.EgressPolicy, **given)
+    _declare(wiring, "egress", lazy.EgressPolicy, **given)
