@@ -87,7 +87,7 @@ class Aws:
     def add(self, name: str, region: str = "us-east-1", account: str = ACCOUNT, **more: Any) -> EksCluster:
         """A cluster that AWS describes, with no control plane behind it."""
         partition = "aws-cn" if region[:3] == "cn-" else "aws-us-gov" if region[:7] == "us-gov-" else "aws"
-        place = {
+        place: dict[str, Any] = {
             "server": f"https://c{len(self.clusters)}.gr7.{region}.eks.invalid",
             "ca_data": self._ca_data,
         }

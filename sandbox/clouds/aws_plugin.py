@@ -134,7 +134,7 @@ class AwsCloud(Cloud):
         with self._signed_in(call) as who:
             if _kind(call) == "Role":
                 role = self.iam.roles.get(state["arn"])
-                return role and {**state, "uniqueId": role.id, "assumeRolePolicy": role.trust}
+                return {**state, "uniqueId": role.id, "assumeRolePolicy": role.trust} if role else None
             if _kind(call) == "RolePolicy":
                 role = self.iam.named(who.account, state["role"])
                 return state if role and state["name"] in role.policies else None

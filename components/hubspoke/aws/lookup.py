@@ -16,6 +16,9 @@ from hubspoke.rules.eks import Facts
 
 T = TypeVar("T")
 
+AwsProvider = aws.Provider
+"""For callers outside this package, which import no cloud SDK."""
+
 SIGN_IN = ("profile", "assume_role")
 _GET_CLUSTER = "aws:eks/getCluster:getCluster"
 

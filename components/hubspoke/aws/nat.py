@@ -52,9 +52,10 @@ class AwsNatAddresses(pulumi.ComponentResource):
         super().__init__("hubspoke:index:AwsNatAddresses", name, None, opts)
         self._scope = scope = lookup.Scope(self, opts, args.get("provider"), at)
         self._region = args["region"]
-        gateways = self._ids(args).apply(lambda ids: pulumi.Output.all(*map(self._gateway, ids)))
-        addresses = gateways.apply(lambda found: pulumi.Output.all(*self._addresses(found)))
-        self.cidrs = scope.require(addresses, _check_some).apply(cidrs.ordered)
+        gateways: Any = self._ids(args).apply(self._gateways)
+        addresses: Any = gateways.apply(lambda found: pulumi.Output.all(*self._addresses(found)))
+        some: pulumi.Output[list[str]] = scope.require(addresses, _check_some)
+        self.cidrs = some.apply(cidrs.ordered)
         self.register_outputs({})
 
     def _ask(self, function: str, result: Any, what: str, **args: Any) -> pulumi.Output[Any]:
@@ -78,6 +79,9 @@ class AwsNatAddresses(pulumi.ComponentResource):
                 filters=[state],
             ).apply(lambda found: found.ids or [])
         )
+
+    def _gateways(self, ids: list[str]) -> Any:
+        return pulumi.Output.all(*map(self._gateway, ids))
 
     def _gateway(self, id_: str) -> pulumi.Output[Any]:
         return self._ask("getNatGateway", aws.ec2.GetNatGatewayResult, f"NAT gateway {quote(id_)}", id=id_)

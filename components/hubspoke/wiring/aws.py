@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import pulumi
-import pulumi_aws as aws
 
 from hubspoke.aws import lookup
 from hubspoke.aws.identity import AwsHubIdentity
@@ -18,13 +17,13 @@ from hubspoke.rules.eks import Facts
 from hubspoke.wiring.context import Route, Wiring
 
 
-def provider(wiring: Wiring, region: str, sign_in: Mapping[str, Any]) -> aws.Provider:
+def provider(wiring: Wiring, region: str, sign_in: Mapping[str, Any]) -> lookup.AwsProvider:
     """The one provider for a region, `profile` and `assume_role`. Each is a large process."""
     account = [sign_in.get(key) for key in lookup.SIGN_IN]
     name = f"aws.{region}" + (f".{names.digest(account, 8)}" if any(account) else "")
     if name not in wiring.parts:
         wiring.parts[name] = lookup.new_provider(f"{wiring.name}.{name}", region, sign_in, wiring.options())
-    made: aws.Provider = wiring.parts[name]
+    made: lookup.AwsProvider = wiring.parts[name]
     return made
 
 
