@@ -133,7 +133,7 @@ def _absent(file: str, pod: Json, main: Json, inventory: Inventory) -> str | Non
     if not mounts:
         return f"no volume is mounted at {quote(file)}"
     mount = max(mounts, key=lambda mount: len(mount["mountPath"]))
-    volume = next((v for v in pod.get("volumes") or () if v["name"] == mount["name"]), {})
+    volume: Json = next((v for v in pod.get("volumes") or () if v["name"] == mount["name"]), {})
     if "secret" not in volume:
         return None
     inside = str(PurePosixPath(mount.get("subPath") or "", at.relative_to(mount["mountPath"])))

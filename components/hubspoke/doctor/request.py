@@ -61,5 +61,6 @@ def resolve(request: Request) -> Target:
     target.allow_loopback |= request.allow_loopback
     target.only, target.read_only, target.checkout = request.only, request.read_only, request.checkout
     target.timeout = durations.seconds(request.timeout or "") or target.timeout
-    target.controller_log = request.controller_log and documents.read_file(request.controller_log)
+    if request.controller_log:
+        target.controller_log = documents.read_file(request.controller_log)
     return target

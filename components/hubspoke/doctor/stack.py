@@ -86,7 +86,7 @@ def _declared(key: str, checked: Checked) -> Declared:
         key,
         checked.registrations[key],
         spoke.method,
-        operator=context and Client(context, TIMEOUT),
+        operator=Client(context, TIMEOUT) if context else None,
         promised=promised,
         allow_list=clouds.allow_list(spoke),
         offline=bool(spoke.offline),
