@@ -83,7 +83,7 @@ def errors(checked):
         (f"{MANAGED}, access: {{clusterRules: [{READ}]}}", "a.access.clusterRules", "only with `namespaces`"),
         (f"{MANAGED}, access: {{rules: [{READ}, {{verbs: [get]}}]}}", "a.access.rules[1]", "incomplete"),
         (
-            f"{MANAGED}, namespaces: [a], access: {{rules: [{READ}, {{verbs: [get], nonResourceURLs: [/]}}]}}",
+            f"{MANAGED}, namespaces: [a], access: {{rules: [{READ}, {{verbs: [a], nonResourceURLs: [/]}}]}}",
             "a.access.rules[1]",
             "cannot grant URLs",
         ),

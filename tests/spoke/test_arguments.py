@@ -1,6 +1,5 @@
 """Components that are called directly refuse what a stack file's check refuses."""
 
-
 import pulumi
 import pytest
 
