@@ -26,7 +26,7 @@ soak: tools
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --cache-dir $(HUBSPOKE_CACHE)/mypy
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.dev

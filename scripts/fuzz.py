@@ -27,7 +27,7 @@ clusters: [{name: c, cluster: {server: "https://a.example", certificate-authorit
 users: [{name: u, user: {tokenFile: t, client-key-data: a2V5, exec: {command: ./login, env: null}}}]
 contexts: [{name: a, context: {cluster: c, user: u}}]
 """
-VALUES = [
+VALUES: list[Any] = [
     *(
         None,
         True,
