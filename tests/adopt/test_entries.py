@@ -70,3 +70,12 @@ def test_odd_names_become_valid_keys_and_duplicates_are_left_out():
     }
     assert checked.registrations["prod-eu-1-a"]["name"] == "Prod EU #1: a"
     assert len(adoption.skipped) == 2
+
+
+def test_the_account_of_a_retained_spoke_is_not_to_be_retired():
+    claims = base64.b64encode(b'{"sub": "system:serviceaccount:kube-system:ours"}').decode()
+    notes = {"hubspoke/owner": "p/s", "hubspoke/retained": "true", "hubspoke/access": '{"name": "ours"}'}
+    adoption = adopt(
+        [secret("a", "https://known.example", {"bearerToken": f"e30.{claims}.x"}, **notes)], OPERATOR
+    )
+    assert [step.partition(":")[0] for step in adoption.after["a"]] == ["keep account 'ours'"]

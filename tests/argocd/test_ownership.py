@@ -37,6 +37,7 @@ def secret(secret_name=OURS, server=SERVER, name="edge", owner=None, key="edge",
             OURS,
             "error: Secret 'hubspoke-cluster-edge' on the hub belongs to stack",
         ),
+        ([secret(server="https://b.example", owner="p/other", RETAINED="true")], OURS, "error: Secret"),
         ([secret(owner="p/us")], "renamed", "error: the hub holds this spoke in Secret"),
         (
             [secret(owner="p/us", key="old")],

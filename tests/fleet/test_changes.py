@@ -54,6 +54,12 @@ def test_a_rename_with_former_keys_keeps_every_object(live):
     assert live.stack.preview().changes == {}
 
 
+def test_a_label_change_that_would_delete_workloads_is_warned_of(live):
+    change(live, labels={"set": "another"})
+    assert f"these Applications and their workloads: '{HUB}-edge'" in live.stack.preview().output
+    change(live, labels=live.traffic.labels)
+
+
 def test_narrowing_and_widening_grant_before_use_and_withdraw_after(live):
     token = token_of(live.argocd, "edge")
     change(live, namespaces=["shop"])

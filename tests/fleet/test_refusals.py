@@ -30,7 +30,7 @@ def test_a_hub_that_cannot_be_reached(box, argocd, hub):
     assert "the operator's route to the hub failed" in refusal(argocd, {}, **gate.connection)
 
 
-def test_an_offline_spoke_that_changes_its_way_to_authenticate(argocd, hub, spoke):
+def test_an_offline_spoke_that_cannot_be_held_as_it_is(argocd, hub, spoke):
     metadata = {
         "name": "hubspoke-cluster-away",
         "namespace": argocd.namespace,
@@ -41,3 +41,6 @@ def test_an_offline_spoke_that_changes_its_way_to_authenticate(argocd, hub, spok
     hub.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data})
     away = {"away": {**spoke.connection, "offline": True}}
     assert "cannot change its way to authenticate" in refusal(argocd, away)
+
+    hub.patch("Secret", metadata["name"], argocd.namespace, {"metadata": {"annotations": None}})
+    assert "has no record of this spoke's objects" in refusal(argocd, away)

@@ -57,3 +57,14 @@ def test_failures_are_told_apart(box, spoke):
         with pytest.raises(KubeError) as failure:
             failing.list(path("secrets"))
         assert failure.value.kind == kind
+
+
+def test_a_plugin_is_asked_again_when_its_token_has_expired(spoke, tmp_path):
+    api = "client.authentication.k8s.io/v1"
+    for name, token in (("first", "expired"), ("later", spoke.token)):
+        (tmp_path / name).write_text(
+            json.dumps({"apiVersion": api, "kind": "ExecCredential", "status": {"token": token}})
+        )
+    script = f"cd {tmp_path} && cat first && cp later first"
+    user = {"exec": {"apiVersion": api, "command": "sh", "args": ["-c", script]}}
+    assert client(spoke, user).get(path("namespaces", name="default"))["kind"] == "Namespace"

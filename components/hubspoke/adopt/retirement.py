@@ -59,6 +59,11 @@ def _old_account(cluster: Registered, kubectl: str) -> list[str]:
         commands += [
             f"{kubectl} -n {shell(n)} delete role{binding} role{role}" for n in cluster.namespaces
         ] or [f"{kubectl} delete clusterrole{binding} clusterrole{role}"]
+    if account == cluster.access.get("name"):
+        hub = quote(cluster.access.get("hub"))
+        return [
+            f"keep account {quote(account)}: the new stack goes on using it if its hub is named {hub} too"
+        ]
     return [
         f"unless another hub uses account {quote(account)}, retire it (never with `argocd cluster rm`, which "
         f"deletes the hub's Secret): {' && '.join(commands)}"

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from hubspoke.argocd.applications import FINALIZER
 from hubspoke.argocd.cluster_secret import Registered
 from hubspoke.problems import Problems, listing, quote
 from hubspoke.rules import urls
 from hubspoke.rules.names import PREFIX
 
-APPLICATIONS = "/apis/argoproj.io/v1alpha1/applications"
 PROBE_LABEL = PREFIX + "probe"
 """Marks the short-lived Applications by which hubspoke asks Argo CD about a cluster."""
 
@@ -33,15 +33,20 @@ def targeting(applications: Iterable[Application], cluster: Registered) -> list[
     return found
 
 
-def is_generated(application: Application) -> bool:
+def generator_of(application: Application) -> str | None:
+    """The name of the ApplicationSet that made it."""
     owners = application["metadata"].get("ownerReferences") or ()
-    return any(owner.get("kind") == "ApplicationSet" for owner in owners)
+    return next((owner.get("name") for owner in owners if owner.get("kind") == "ApplicationSet"), None)
+
+
+def is_generated(application: Application) -> bool:
+    return generator_of(application) is not None
 
 
 def leaves_quietly(application: Application) -> bool:
     """Generated, and without the finalizer by which Argo CD deletes its workloads."""
     finalizers = application["metadata"].get("finalizers") or ()
-    cascades = any(f.startswith("resources-finalizer.argocd.argoproj.io") for f in finalizers)
+    cascades = any(f.startswith(FINALIZER) for f in finalizers)
     return is_generated(application) and not cascades
 
 

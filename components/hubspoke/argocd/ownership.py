@@ -96,7 +96,9 @@ def _check_existing(claim: Claim, existing: Registered, owners: Collection[str],
     secret = f"Secret {quote(existing.secret_name)} on the hub"
     if existing.owner in owners and not existing.released:
         if existing.key not in (claim.key, *claim.former_keys):
-            at.error(f"{secret} belongs to this stack's spoke {quote(existing.key)}", _renamed(existing, at))
+            other_name = f"give this spoke a {at.word('secret_name')} of its own"
+            fix = _renamed(existing, at) if _same_server(claim, existing) else other_name
+            at.error(f"{secret} belongs to this stack's spoke {quote(existing.key)}", fix)
         elif claim.resource not in (None, existing.annotations.get(stamps.RESOURCE)):
             at.error(
                 "this spoke's component was renamed or given another parent, which would delete its Secret",
@@ -105,20 +107,25 @@ def _check_existing(claim: Claim, existing: Registered, owners: Collection[str],
             )
     elif existing.owner and not existing.released:
         at.error(f"{secret} belongs to stack {quote(existing.owner)}", _other_stack(at))
-    elif not _may_take(claim, existing):
+    elif not _may_take(claim, existing, owners):
         at.error(
             f"{secret} exists, and does not register this server",
             f"choose another {at.word('secret_name')}; to adopt a cluster, first keep its `server` as it is",
         )
 
 
-def _may_take(claim: Claim, existing: Registered) -> bool:
-    """Whether an unowned Secret is this spoke's own with its stamp lost or released, or is its server's."""
-    if existing.secret_name == cluster_secret.default_name(claim.key) or existing.key == claim.key:
-        return True
-    return not known(claim.server) or urls.server_identity(existing.server) == urls.server_identity(
-        claim.server
+def _may_take(claim: Claim, existing: Registered, owners: Collection[str]) -> bool:
+    """Whether a Secret that nobody holds on to is this spoke's own, or at least registers its server."""
+    lost_stamp = not existing.owner and existing.secret_name == cluster_secret.default_name(claim.key)
+    return (
+        lost_stamp
+        or (existing.owner in owners and existing.key == claim.key)
+        or _same_server(claim, existing)
     )
+
+
+def _same_server(claim: Claim, other: Registered) -> bool:
+    return not known(claim.server) or urls.server_identity(other.server) == urls.server_identity(claim.server)
 
 
 def _duplicate(other: Registered, what: str, owners: Collection[str], at: Problems) -> tuple[str, str]:

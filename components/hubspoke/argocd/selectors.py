@@ -72,3 +72,18 @@ def check(selector: Mapping[str, Any], at: Problems) -> None:
                 f"{operator} takes {'no values' if values else 'at least one value'}",
                 "use In or NotIn with values, and Exists or DoesNotExist without",
             )
+
+
+def generates(spec: Mapping[str, Any], labels: Mapping[str, Any]) -> bool:
+    """Whether an ApplicationSet makes an Application for a cluster with these labels."""
+    return any(_selects(generator, labels) for generator in spec.get("generators") or ())
+
+
+def _selects(generator: Mapping[str, Any], labels: Mapping[str, Any]) -> bool | None:
+    """None for a generator that does not go by clusters."""
+    if "clusters" in generator:
+        return selects_cluster((generator["clusters"] or {}).get("selector") or {}, labels)
+    # A merge makes only what its first generator does; a matrix needs both of its own.
+    matrix, merge = ((generator.get(kind) or {}).get("generators") or [] for kind in ("matrix", "merge"))
+    answers = [answer for part in matrix or merge[:1] if (answer := _selects(part, labels)) is not None]
+    return all(answers) if answers else None

@@ -84,6 +84,23 @@ def _depth(data: Any, path: Path) -> int:
     return len(path)
 
 
+def _check_context_is_its_own(
+    key: str, spoke: SpokeConfig, seen: dict[tuple[Any, ...], str], at: Problems
+) -> None:
+    """Two spokes with one context are one cluster, whatever their `server` says."""
+    way = (plain(spoke.kubeconfig), plain(spoke.context))
+    if not all(map(known, way)):
+        return
+    account = spoke.access.name if spoke.access else None
+    if account and (first := seen.setdefault((*way, account), key)) != key:
+        (at / "context").error(
+            f"spoke {quote(first)} has the same context and `access.name`, so would revoke its token",
+            "give each spoke its own context",
+        )
+    elif (first := seen.setdefault(way, key)) != key:
+        (at / "context").warn(f"spoke {quote(first)} has the same context", "give each spoke its own context")
+
+
 @dataclass
 class _Checker:
     result: Checked
@@ -95,11 +112,13 @@ class _Checker:
         self.hub(config.hub, top.key(NAMESPACE + "hub"))
         claims = Claims()
         former: dict[str, str] = {}
+        contexts: dict[tuple[Any, ...], str] = {}
         for key, spoke in config.spokes.items():
             at = top.key(NAMESPACE + "spokes").key(key)
             names.check_dns_label(key, at)
             self.result.registrations[key] = self.spoke(key, spoke, at)
             claims.add(key, self.result.registrations[key], at)
+            _check_context_is_its_own(key, spoke, contexts, at)
             for old in spoke.former_keys or ():
                 if (old != key and old in config.spokes) or former.setdefault(old, key) != key:
                     (at / "former_keys").error(

@@ -59,7 +59,8 @@ def _unusable(entry: Mapping[str, Any], defaults: Mapping[str, Any]) -> set[str]
         unusable |= {key for method in methods if not method & supplied for key in method}
         if "inCluster" in supplied:
             unusable |= {"server", "caData", "insecure", "serverName", "proxyUrl"}
-        return unusable | _KUBECONFIG | {"access", "token"}
+        # With a `context` of its own it takes the kubeconfig, and is then refused for mixing the two.
+        return unusable | (set() if _is_set(entry, {"context"}) else _KUBECONFIG) | {"access", "token"}
     if _is_set(entry, _KUBECONFIG) or not _is_set(merged, _SUPPLIED):
         return unusable | _SUPPLIED
     return unusable | _KUBECONFIG | {"access", "token"}

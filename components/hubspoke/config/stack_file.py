@@ -1,5 +1,7 @@
 """Checks a stack file itself: its lines, its quoting and its `secure:` marks, which a program never sees."""
 
+import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path as FilePath
@@ -10,10 +12,14 @@ from pydantic import SecretStr
 from hubspoke.config.base import SEALED, Model, plain
 from hubspoke.config.checks import Checked, check_config, to_source
 from hubspoke.config.models import NAMESPACE, SECTIONS, FleetConfig
+from hubspoke.config.shape import shape
 from hubspoke.kube import documents, kubeconfig
 from hubspoke.kube.documents import Document
-from hubspoke.problems import Path, Problem, Refused, Severity, camel
+from hubspoke.problems import Path, Problem, Refused, Severity, camel, nearest
 from hubspoke.rules import credentials
+
+_CIPHERTEXT = re.compile(r"v1:\S*|[A-Za-z0-9+/]{40,}=*")
+"""As a passphrase or a cloud key encrypts, and as Pulumi Cloud does."""
 
 
 def project_folder(file: FilePath) -> FilePath:
@@ -56,27 +62,31 @@ def sections(document: Document) -> dict[str, Any]:
             "config", "the file has no `config` map", "put the `hubspoke:` keys under `config:`"
         )
     ours = {key.removeprefix(NAMESPACE): _seal(v) for key, v in config.items() if key.startswith(NAMESPACE)}
-    stray = [
-        Problem((key,), "Pulumi would not hand this key to hubspoke", fix, line=document.line((*above, key)))
-        for above, keys, fix in (
-            ((), [key for key in document.data if key.startswith(NAMESPACE)], "indent it under `config:`"),
-            (
-                ("config",),
-                [key for key in config if key in (*SECTIONS, "hubspoke") and not ours],
-                "spell it like `hubspoke:hub`",
-            ),
-        )
-        for key in keys
-    ]
-    if stray:
+    if not ours and (stray := list(_stray_keys(document))):
         raise Refused(stray)
     return ours
 
 
+def _stray_keys(document: Document) -> Iterator[Problem]:
+    """Sections that were meant for hubspoke. Passing over one would drop its spokes, or its limits."""
+    cause = "Pulumi would not hand this key to hubspoke"
+    for key in document.data:
+        if key.startswith(NAMESPACE):
+            yield Problem((key,), cause, "indent it under `config:`", line=document.line((key,)))
+    for key in document.data["config"]:
+        prefix, _, section = key.rpartition(":")
+        mistyped = not prefix or (f"{prefix}:" != NAMESPACE and nearest(f"{prefix}:", [NAMESPACE]))
+        if mistyped and section in (*SECTIONS, "hubspoke"):
+            fix = "spell it like `hubspoke:hub`; give a key of your own your project's name as its prefix"
+            yield Problem((key,), cause, fix, line=document.line(("config", key)))
+
+
 def _seal(value: Any) -> Any:
+    if isinstance(value, dict) and list(value) == ["secure"] and isinstance(value["secure"], str):
+        # Text that someone typed after `secure:` is as plain as any other.
+        return SEALED if _CIPHERTEXT.fullmatch(value["secure"]) else value["secure"]
     if isinstance(value, dict):
-        secure = list(value) == ["secure"] and isinstance(value["secure"], str)
-        return SEALED if secure else {key: _seal(item) for key, item in value.items()}
+        return {key: _seal(item) for key, item in value.items()}
     return [_seal(item) for item in value] if isinstance(value, list) else value
 
 
@@ -89,63 +99,66 @@ def file_problems(
     document: Document, raw: dict[str, Any], config: FleetConfig, plain_credential: Severity = "error"
 ) -> Iterator[Problem]:
     """What only the file shows. `raw` is its `sections`, and `config` is made from those."""
+    yield from _stray_keys(document)
     for problem in document.repeated:
         yield replace(problem, path=problem.path[1:] if problem.path[0] == "config" else problem.path)
-    in_plain_text = set()
-    for path, value in _leaves(config, ()):
-        path = (f"{NAMESPACE}{path[0]}", *path[1:])
-        secret = isinstance(value, SecretStr)
-        if value == SEALED and path[1:3] == ("install", "values"):
-            cause = "Helm values are readable in state, previews and outputs"
-            problem = Problem(path, cause, "keep it in a Secret that the values name")
-        elif value == SEALED:
-            problem = Problem(
-                path,
-                "only credentials are kept secret: this value will be readable in state",
-                "drop `secure:`",
-                "warning",
-            )
-        elif secret and not isinstance(plain(value), str):
-            problem = Problem(path, "its value is secure", "", "unchecked")
-        elif secret and _is_credential(path, plain(value), config):
-            problem = to_source(
-                Problem(path, "this credential is written in plain text", "", plain_credential), raw
-            )
-            in_plain_text.add(problem.path)
-            command = f"pulumi config set --secret --path '{problem.place}'"
-            problem = replace(problem, fix=f"run `{command}`, and replace the credential if it was committed")
-        else:
-            continue
-        yield to_source(problem, raw)
+    yield from (to_source(problem, raw) for problem in _secure_values(config))
+    in_plain_text = {to_source(Problem(path, "", ""), raw).path for path in _plain_credentials(raw, config)}
+    for path in in_plain_text:
+        problem = Problem(path, "this credential is written in plain text", "", plain_credential)
+        command = f"pulumi config set --secret --path {shlex.quote(problem.place)}"
+        yield replace(problem, fix=f"run `{command}`, and replace the credential if it was committed")
     for path, read_as in document.altered.items():
-        if (
-            path[0] == "config"
-            and len(path) > 1
-            and path[1:] not in in_plain_text
-            and str(path[1]).startswith(NAMESPACE)
-        ):
+        if _is_ours(path) and path[1:] not in in_plain_text:
             yield Problem(path[1:], f"unquoted, Pulumi reads this as {read_as}", "put it in quotes")
+    for path in document.blank:
+        if _is_ours(path) and path[-1] == "namespaces":
+            cause = "nothing follows this key, which would open every namespace"
+            yield Problem(path[1:], cause, "list the namespaces, or write `null` if you mean all of them")
 
 
-def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+def _is_ours(path: Path) -> bool:
+    return len(path) > 1 and path[0] == "config" and str(path[1]).startswith(NAMESPACE)
+
+
+def _secure_values(config: FleetConfig) -> Iterator[Problem]:
+    for path, value, _ in _leaves(config, ()):
+        if isinstance(value, SecretStr) and not isinstance(plain(value), str):
+            yield Problem(path, "its value is secure", "", "unchecked")
+        elif value == SEALED and path[1:3] == ("install", "values"):
+            cause = "Helm values are readable in state, previews and outputs"
+            yield Problem(path, cause, "keep it in a Secret that the values name")
+        elif value == SEALED:
+            cause = "only credentials are kept secret: this value will be readable in state"
+            yield Problem(path, cause, "drop `secure:`", "warning")
+
+
+def _plain_credentials(raw: dict[str, Any], config: FleetConfig) -> Iterator[Path]:
+    # The defaults on their own too, as no spoke may take the one that is a credential.
+    defaults = shape({"spokes": {"all": raw.get("defaults")}}).config.spokes.get("all")
+    for path, value, holder in (*_leaves(config, ()), *_leaves(defaults, (NAMESPACE + "defaults",))):
+        if isinstance(value, SecretStr) and isinstance(text := plain(value), str):
+            yield from [path] if _is_credential(path, text, holder) else []
+
+
+def _leaves(value: Any, path: Path, holder: Any = None) -> Iterator[tuple[Path, Any, Any]]:
+    """Each single value, with its path and the list or map that holds it."""
     if isinstance(value, Model):
-        value = {camel(name): item for name, item in value.__dict__.items() if item is not None}
+        prefix = "" if path else NAMESPACE
+        value = {prefix + camel(name): item for name, item in value.__dict__.items() if item is not None}
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(item, (*path, key))
+            yield from _leaves(item, (*path, key), value)
     else:
-        yield path, value
+        yield path, value, holder
 
 
-def _is_credential(path: Path, text: str, config: FleetConfig) -> bool:
+def _is_credential(path: Path, text: str, holder: Any) -> bool:
     """Some keys take a credential only in some of their forms."""
-    if path[-1] == "kubeconfig":
-        return kubeconfig.is_content(text)
-    if path[-1] in ("proxyUrl", "proxy"):
-        return "@" in text
     if path[-3:-1] == ("execProviderConfig", "env"):
         return credentials.in_variable(str(path[-1]), text)
     if path[-3:-1] == ("execProviderConfig", "args"):
-        plugin = plain(config.spokes[str(path[1])].exec_provider_config)
-        return credentials.in_argument([str(argument) for argument in plugin["args"]], int(path[-1]))
-    return True
+        return credentials.in_argument([str(argument) for argument in plain(holder)], int(path[-1]))
+    if path[-1] == "kubeconfig":
+        return kubeconfig.is_content(text)
+    return "@" in text or not str(path[-1]).lower().endswith(("proxy", "proxyurl"))

@@ -15,11 +15,11 @@ import time
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta, timezone
 
+from hubspoke.argocd.applications import API_VERSION
 from hubspoke.argocd.destinations import PROBE_LABEL
 from hubspoke.kube.client import Client, Json, KubeError, path
 from hubspoke.rules import names
 
-API = "argoproj.io/v1alpha1"
 REFRESH = "argocd.argoproj.io/refresh"
 NO_REPOSITORY = "https://probe.hubspoke.invalid/none.git"
 
@@ -128,7 +128,7 @@ class Probe:
             raise Silent
         name = f"{self.name}-{secrets.token_hex(3)}"
         at = self._at("applications", name)
-        owner = {"apiVersion": API, "kind": "AppProject", "name": self.name}
+        owner = {"apiVersion": API_VERSION, "kind": "AppProject", "name": self.name}
         metadata = {
             "annotations": {REFRESH: "normal", "argocd.argoproj.io/compare-options": "ServerSideDiff=false"},
             "ownerReferences": [{**owner, "uid": self._project["metadata"]["uid"]}],
@@ -163,23 +163,23 @@ class Probe:
                 self._open.discard(name)
 
     def _at(self, resource: str, name: str | None = None) -> str:
-        return path(resource, self.namespace, name, API)
+        return path(resource, self.namespace, name, API_VERSION)
 
     def _create(self, kind: str, name: str, metadata: Json, body: Json) -> Json:
         metadata = {"name": name, "labels": {PROBE_LABEL: self.name}, **metadata}
-        whole = {"apiVersion": API, "kind": kind, "metadata": metadata, **body}
+        whole = {"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, **body}
         return self.hub.request("POST", self._at(kind.lower() + "s"), whole, fieldManager="hubspoke")
 
 
 def sweep(hub: Client, namespace: str, now: datetime | None = None) -> None:
     """Remove the probes of runs that were killed, and no others. A project goes last, so it marks them."""
-    for project in hub.list(path("appprojects", namespace, api=API), labelSelector=PROBE_LABEL):
+    for project in hub.list(path("appprojects", namespace, api=API_VERSION), labelSelector=PROBE_LABEL):
         name = project["metadata"]["name"]
         if _abandoned(project["metadata"], now or datetime.now(timezone.utc)):
-            applications = path("applications", namespace, api=API)
+            applications = path("applications", namespace, api=API_VERSION)
             for application in hub.list(applications, labelSelector=f"{PROBE_LABEL}={name}"):
-                hub.delete(path("applications", namespace, application["metadata"]["name"], API))
-            hub.delete(path("appprojects", namespace, name, API))
+                hub.delete(path("applications", namespace, application["metadata"]["name"], API_VERSION))
+            hub.delete(path("appprojects", namespace, name, API_VERSION))
 
 
 def _is_error(condition: Json) -> bool:

@@ -72,13 +72,19 @@ class Client:
         return self._send("GET", at, None, None, query).data.decode(errors="replace")
 
     def _send(
-        self, method: str, at: str, body: Any, headers: Mapping[str, str] | None, query: Mapping[str, str]
+        self,
+        method: str,
+        at: str,
+        body: Any,
+        headers: Mapping[str, str] | None,
+        query: Mapping[str, str],
+        *,
+        again: bool = True,
     ) -> urllib3.BaseHTTPResponse:
         url = self.context.server.rstrip("/") + at + ("?" + urlencode(query) if query else "")
         try:
             with self._lock:
-                self._session = self._session or _connect(self.context)
-            pool, authorization = self._session
+                pool, authorization = self._session = self._session or _connect(self.context)
             response = pool.request(
                 method,
                 url,
@@ -90,6 +96,9 @@ class Client:
             )
         except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
             raise _explain(error, self.timeout) from None
+        if response.status == 401 and again and "exec" in self.context.user:
+            self._session = None  # A plugin's token can expire within a long update.
+            return self._send(method, at, body, headers, query, again=False)
         if response.status >= 300:
             message = (_parsed(response) or {}).get("message", _FOREIGN)
             raise KubeError("http", f"HTTP {response.status}: {message}", response.status)

@@ -40,6 +40,8 @@ class Document:
     lines: dict[Path, int] = field(default_factory=dict)
     altered: dict[Path, str] = field(default_factory=dict)
     """For each unquoted scalar that Go's parser would change, what it is read as."""
+    blank: list[Path] = field(default_factory=list)
+    """The keys that nothing follows, which is null too."""
     repeated: list[Problem] = field(default_factory=list)
 
     def line(self, path: Path) -> int | None:
@@ -183,6 +185,8 @@ class _Reader:
             raise self.stop(event, path, "a value that starts with ! is read as a tag", "quote it")
         if event.style or event.tag == "tag:yaml.org,2002:str":
             return event.value
+        if not event.value:
+            self.document.blank.append(path)
         value, read_as = _resolve(event.value)
         if read_as:
             self.document.altered[path] = read_as

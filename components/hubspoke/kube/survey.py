@@ -1,12 +1,21 @@
 """One look at what a hub holds, taken before anything is written to it."""
 
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any
 
 from hubspoke.argocd import cluster_secret, destinations
+from hubspoke.argocd.applications import API_VERSION
 from hubspoke.argocd.cluster_secret import Registered
 from hubspoke.argocd.ownership import Registry
 from hubspoke.kube.client import Client, KubeError, operators_route, path
+
+
+class _IfAllowed(AbstractContextManager[None]):
+    """Goes on after a 403: an operator may have rights in Argo CD's namespace alone."""
+
+    def __exit__(self, _kind: object, error: object, _traceback: object) -> bool:
+        return isinstance(error, KubeError) and error.status == 403
 
 
 class Survey:
@@ -24,14 +33,18 @@ class Survey:
     @cached_property
     def applications(self) -> list[dict[str, Any]]:
         """This Argo CD's, in every namespace where that is allowed, since it can take them from any."""
-        with operators_route(self.client, "the hub"):
-            try:
-                found = self.client.list(destinations.APPLICATIONS)
-                return [a for a in found if destinations.belongs_to(a, self.namespace)]
-            except KubeError as error:
-                if error.status != 403:
-                    raise
-            return self.client.list(path("applications", self.namespace, api="argoproj.io/v1alpha1"))
+        with operators_route(self.client, "the hub"), _IfAllowed():
+            found = self.client.list(path("applications", api=API_VERSION))
+            return [a for a in found if destinations.belongs_to(a, self.namespace)]
+        return self.list(path("applications", self.namespace, api=API_VERSION))
+
+    @cached_property
+    def application_sets(self) -> dict[str, dict[str, Any]]:
+        """Each one's spec by its name. None are seen without the right to list them."""
+        with operators_route(self.client, "the hub"), _IfAllowed():
+            found = self.client.list(path("applicationsets", self.namespace, api=API_VERSION))
+            return {each["metadata"]["name"]: each.get("spec") or {} for each in found}
+        return {}
 
     def secret(self, name: str) -> Registered | None:
         """The Secret of that name, whatever its labels."""
@@ -41,15 +54,9 @@ class Survey:
         return Registered(found) if found else None
 
     def lacks_namespace(self) -> bool:
-        with operators_route(self.client, "the hub"):
-            try:
-                return not self.registry.by_secret and not self.client.get(
-                    path("namespaces", name=self.namespace)
-                )
-            except KubeError as error:
-                if error.status != 403:
-                    raise
-                return False
+        with operators_route(self.client, "the hub"), _IfAllowed():
+            return not (self.registry.by_secret or self.client.get(path("namespaces", name=self.namespace)))
+        return False
 
     def get(self, at: str) -> dict[str, Any] | None:
         with operators_route(self.client, "the hub"):

@@ -70,20 +70,10 @@ def _objects(text: str) -> list[Any]:
 
 def selects(name: str, spec: Spec, spoke: SpokeState) -> bool:
     try:
-        return any(_selects(generator, spoke.labels) for generator in spec.get("generators") or ())
+        return selectors.generates(spec, spoke.labels)
     except (AttributeError, TypeError):
         cause = f"the generators of ApplicationSet {quote(name)} are malformed"
         raise Refused.because("", cause, "correct its manifest") from None
-
-
-def _selects(generator: Mapping[str, Any], labels: Mapping[str, Any]) -> bool | None:
-    """None for a generator that does not go by clusters."""
-    if "clusters" in generator:
-        return selectors.selects_cluster(dig(generator, "clusters", "selector") or {}, labels)
-    # A merge makes only what its first generator does; a matrix needs both of its own.
-    parts = dig(generator, "matrix", "generators") or (dig(generator, "merge", "generators") or [])[:1]
-    answers = [answer for part in parts if (answer := _selects(part, labels)) is not None]
-    return all(answers) if answers else None
 
 
 def application_name(spec: Spec, spoke: SpokeState) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from hubspoke.argocd.applications import API_VERSION
 from hubspoke.config import fleet_files, stack_paths
 from hubspoke.config.fleet_files import StackFile
 from hubspoke.kube import documents
@@ -118,6 +119,6 @@ def _read_hub(files: Iterable[StackFile], elsewhere: Elsewhere) -> None:
             "save `kubectl get applicationsets,applications -n argocd -o json`, and give that to --sets",
         )
     survey = Survey(Client(file.checked.hub_context), file.config.hub.namespace)
-    listed = survey.list(path("applicationsets", survey.namespace, api="argoproj.io/v1alpha1"))
+    listed = survey.list(path("applicationsets", survey.namespace, api=API_VERSION))
     elsewhere.add({**item, "kind": "ApplicationSet"} for item in listed)
     elsewhere.add({**item, "kind": "Application"} for item in survey.applications)

@@ -6,7 +6,7 @@ from typing import Any
 
 import pulumi
 
-from hubspoke.argocd import cluster_secret, destinations, ownership, stamps
+from hubspoke.argocd import cluster_secret, destinations, ownership, selectors, stamps
 from hubspoke.argocd.cluster_secret import Registered
 from hubspoke.core import inputs
 from hubspoke.core.hub import Hub
@@ -32,6 +32,7 @@ class Claimant:
     key: str
     former_keys: Collection[str]
     secret_name: str
+    offline: bool
     aliased: bool
     named: bool
     """Whether the name shown in Argo CD was chosen, and is not just the default."""
@@ -80,8 +81,10 @@ def claim(claimant: Claimant, urn: str, r: Mapping[str, Any], survey: Survey) ->
     ownership.check_claim(wanted, existing, survey.registry, hub.owners, at)
     if existing and urls.server_identity(existing.server) != urls.server_identity(r["server"]):
         _warn_of_move(existing, survey, at / "server")
-    if existing and existing.name != r["name"]:
+    if existing and existing.name != r["name"] and not claimant.offline:
         _check_new_name(existing, r["name"], claimant.named, survey, at)
+    if existing and not claimant.offline:
+        _warn_of_deselection(existing, r.get("labels", {}), survey, at / "labels")
     inputs.report(at, claimant.component)
     if existing and not existing.owner and name != cluster_secret.default_name(key):
         pulumi.log.info(_ADOPTING.format(name=quote(name)), claimant.component)
@@ -100,6 +103,25 @@ def _check_new_name(before: Registered, name: str, chosen: bool, survey: Survey,
             f"its name in Argo CD would change from {quote(before.name)} to {quote(name)}, which may break "
             f"or delete these Applications: {destinations.names_of(affected)}",
             f"set `name` to {quote(before.name)} to keep it" + ("" if chosen else ", or to the new one"),
+        )
+
+
+def _warn_of_deselection(before: Registered, labels: Mapping[str, str], survey: Survey, at: Problems) -> None:
+    if before.labels == {**labels, cluster_secret.TYPE_LABEL: "cluster"}:
+        return
+    left = {
+        name
+        for name, spec in survey.application_sets.items()
+        if selectors.generates(spec, before.labels) and not selectors.generates(spec, labels)
+    }
+    targeting = destinations.targeting(survey.applications, before) if left else []
+    if lost := [
+        a for a in targeting if destinations.generator_of(a) in left and not destinations.leaves_quietly(a)
+    ]:
+        at.warn(
+            "with these labels, Argo CD deletes these Applications and their workloads: "
+            + destinations.names_of(lost),
+            "to keep the workloads, first give their ApplicationSet `preserveResourcesOnDeletion`",
         )
 
 

@@ -66,7 +66,8 @@ class ClusterSecret(pulumi.ComponentResource):
         whole, public = self._checked(args)
         super().__init__("hubspoke:index:ClusterSecret", name, None, own_options)
         aliased, named = bool(former or own_options.aliases), args.get("name") is not None
-        claimant = Claimant(hub, self, self._key, former, self.secret_name, aliased, named)
+        offline = bool(args.get("offline"))
+        claimant = Claimant(hub, self, self._key, former, self.secret_name, offline, aliased, named)
         # The URN as a future, since an Output would make the Secret depend on its own parent.
         both = inputs.together(self.urn.future(), public)
         granted = hub.look(lambda survey, given: claim(claimant, given[0], given[1], survey), both)
@@ -99,7 +100,7 @@ class ClusterSecret(pulumi.ComponentResource):
             "secret": self.secret_name,
             "declared": written.apply(lambda v: v[0].declared(v[1], notes)),
             "content": inputs.secret(data.apply(lambda d: names.digest(d, 32))),
-            "offline": bool(args.get("offline")),
+            "offline": offline,
             **self._spoke_side(args),
         }
         self.handover = Handover(

@@ -3,12 +3,15 @@
 The guard's delete sees only old state, so the consent is an annotation on the Secret that is to go.
 """
 
+import contextlib
+
 from pulumi import dynamic
 
 from hubspoke.argocd import stamps
 from hubspoke.dynamic import Props
 from hubspoke.kube.client import operators_route, path, reach
 from hubspoke.kube.survey import Survey
+from hubspoke.problems import Refused
 
 
 class RemovalConsent(dynamic.Resource, module="hubspoke", name="RemovalConsent"):
@@ -25,7 +28,9 @@ class _Consent(dynamic.ResourceProvider):
         return dynamic.UpdateResult(_news)
 
     def delete(self, _id: str, _props: Props) -> None:
-        _mark(_props, None)
+        # The Secret is usually gone by now, and the hub's old route may be too.
+        with contextlib.suppress(Refused):
+            _mark(_props, None)
 
 
 PROVIDER = _Consent()

@@ -48,7 +48,7 @@ class _Handover(dynamic.ResourceProvider):
         if "verify" in _props:
             from hubspoke.doctor import probe
 
-            with contextlib.suppress(KubeError):  # A killed update may have left one.
+            with contextlib.suppress(KubeError, Refused):  # A killed update may have left one.
                 probe.sweep(reach(_props["hub"]), _props["namespace"])
 
 

@@ -36,6 +36,12 @@ def check(
             f"these namespaces do not exist on the spoke: {listing(missing)}",
             f"create them, or set {at.word('access.create_namespaces')} for those in `namespaces`",
         )
+    if wanted["token"] and not new_account and not account:
+        at.warn(
+            f"the hub's ServiceAccount {quote(wanted['name'])} is not on this cluster",
+            "if it was rebuilt, use `pulumi up --refresh`; if it is another cluster, remove the spoke first, "
+            "or its account stays valid on the old one",
+        )
     owner = account["metadata"].get("annotations", {}).get(stamps.OWNER) if account else None
     if account and new_account and owner not in owners:
         whose = f"stack {quote(owner)}" if owner else "someone else"

@@ -12,7 +12,7 @@ from hubspoke.argocd.bridge import with_bridge
 from hubspoke.core import inputs, options
 from hubspoke.kube import route
 from hubspoke.problems import UNKNOWN, Problems, known
-from hubspoke.rules import durations
+from hubspoke.rules import durations, urls
 from hubspoke.spoke import preflight, record
 from hubspoke.spoke.access import SpokeAccess
 from hubspoke.spoke.args import LifecycleArgs, SpokeArgs
@@ -137,7 +137,7 @@ class Spoke(pulumi.ComponentResource):
         rotation = inputs.together(settings.get("rotation"), generation).apply(lambda v: record.rotation(*v))
         access: Any = {key: given.get(key) for key in ("hub", "connection", "provider", *_SCOPE)}
         access |= {**given.get("access", {}), "name": wanted["name"]}
-        gate = None if given.get("offline") else self._preflight(wanted, rotation)
+        gate = None if given.get("offline") else self._preflight(wanted, rotation, given["server"])
         self.access = SpokeAccess(name, access, options.child(self, self._opts, depends_on=gate))
         notes: dict[str, pulumi.Input[str]] = {stamps.ACCESS: json.dumps(wanted, separators=(",", ":"))}
         if wanted["token"]:
@@ -158,7 +158,7 @@ class Spoke(pulumi.ComponentResource):
         return notes
 
     def _preflight(
-        self, wanted: Mapping[str, Any], rotation: pulumi.Output[str]
+        self, wanted: Mapping[str, Any], rotation: pulumi.Output[str], server: Any
     ) -> pulumi.Output[list[pulumi.Resource]] | None:
         """A dependency that holds the spoke's objects back until it has been looked at, if they change."""
         context = self._connection.plain_context if self._connection else None
@@ -167,9 +167,11 @@ class Spoke(pulumi.ComponentResource):
             return None
         before = self._recorded.access if self._recorded else {}
         annotations = self._recorded.annotations if self._recorded else {}
+        was = self._recorded.server if self._recorded else ""
+        moved = isinstance(server, str) and urls.server_identity(server) != urls.server_identity(was)
 
         async def look(value: str) -> list[pulumi.Resource]:
-            if wanted != before or annotations.get(stamps.ROTATION, value) != value:
+            if moved or wanted != before or annotations.get(stamps.ROTATION, value) != value:
                 at = self._hub.problems(self.key)
                 await asyncio.to_thread(preflight.check, context, wanted, before, self._hub.owners, at)
                 inputs.report(at)

@@ -36,6 +36,11 @@ def _check_claims(wiring: Wiring, checked: Checked, survey: Survey, at: Problems
         claim = ownership.Claim(key, former, name, r["server"], r["name"])
         existing = survey.registry.by_secret.get(name)
         ownership.check_claim(claim, existing, survey.registry, wiring.hub.owners, at.key(key))
+        if spoke.offline and existing and not wiring.hub.recorded([key, *former]):
+            (at.key(key) / "offline").error(
+                f"Secret {quote(name)} has no record of this spoke's objects, so they cannot be held",
+                "remove `offline` for one update, when the spoke is reachable",
+            )
 
 
 def _check_removals(wiring: Wiring, survey: Survey, at: Problems) -> None:
