@@ -103,16 +103,19 @@ def test_a_rebuilt_spoke_is_named_by_up_and_repaired_with_refresh(live):
     live.workload = live.traffic.reaches("edge", live.spoke)
 
 
-def test_a_rebuilt_hub_is_named_by_up_and_repaired_with_refresh(box, live, git):
-    change(live, secretName=live.argocd.cluster_secrets()["edge"]["metadata"]["name"])
+def test_a_rebuilt_hub_is_repaired_with_refresh(box, live, git):
     live.argocd.stop()
     live.hub.rebuild()
     live.argocd.start()
-    failed = live.stack.up(check=False)
-    assert failed.code
-    assert "up --refresh" in failed.output
-
     live.stack.up("--refresh")
     live.traffic = Traffic(live.argocd, git, HUB, namespace="shop")
     assert_still_deploys(live)
     box.wait("one account", lambda: len(objects_on(live.spoke, HUB)) == 4)
+
+
+def test_an_up_with_no_change_is_not_green_when_the_hub_has_lost_the_secret(live):
+    name = live.argocd.cluster_secrets()["edge"]["metadata"]["name"]
+    live.hub.delete("Secret", name, live.argocd.namespace)
+    failed = live.stack.up(check=False)
+    assert failed.code
+    assert "the hub has lost it" in failed.output
