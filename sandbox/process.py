@@ -20,7 +20,8 @@ T = TypeVar("T")
 Command = Sequence[str | Path]
 
 # Far above any normal wait: it is reached only on failure, and a CI machine may be very busy.
-TIMEOUT = 180.0
+TIMEOUT = 300.0
+"""Longer than the three minutes after which an ApplicationSet retries a cluster that it did not know yet."""
 
 
 @dataclass(frozen=True)

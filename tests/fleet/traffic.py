@@ -30,6 +30,10 @@ class Traffic:
 
     def reaches(self, name, cluster):
         """A new commit arrives on a spoke. Returns the workload's UID."""
+        if f"{self.name}-{name}" not in self.applications():
+            # A set that heard of the cluster before Argo CD's cache did would try again in three minutes.
+            again = {"metadata": {"annotations": {"argocd.argoproj.io/application-set-refresh": "true"}}}
+            self.argocd.cluster.patch("ApplicationSet", self.name, self.argocd.namespace, again)
         self.argocd.wait_synced(f"{self.name}-{name}", self.commit())
         workload = cluster.get("ConfigMap", self.name, self.namespace)
         assert workload["data"] == {"count": self.count}
