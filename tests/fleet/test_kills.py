@@ -29,6 +29,9 @@ def kill_at(stack, step, delay):
 
 
 def recover(stack):
+    for sidecar in stack.backend.rglob("*.attrs"):
+        if not sidecar.stat().st_size:  # The local backend does not write these atomically.
+            sidecar.unlink()
     stack.cancel()
     stack.run("refresh", "--yes", "--skip-preview", "--clear-pending-creates")
     stack.up()
@@ -37,6 +40,13 @@ def recover(stack):
 def held_tokens(argocd, name):
     secret = argocd.cluster_secrets().get(name)
     return [config_of(secret)["bearerToken"]] if secret else []
+
+
+@pytest.fixture(autouse=True)
+def _one_failure_fails_no_other(argocd):
+    yield
+    for secret in argocd.cluster_secrets().values():
+        argocd.cluster.delete("Secret", secret["metadata"]["name"], argocd.namespace)
 
 
 def cases():
