@@ -30,15 +30,13 @@ func main() {{ provider.Serve("kubernetes", "{version}", schema, nil) }}
 
 
 def build_engine(directory: Path, version: str) -> None:
-    module = _module(directory, "engine", f"the Pulumi engine {version}", "10 to 20 minutes on two cores")
+    module = _module(directory, "engine", f"the Pulumi engine {version}", "10 to 20 minutes")
     _go(module, "get", "-tool", f"{_ENGINE}@v{version}")
     _build(module, _ENGINE, "pulumi", f"github.com/pulumi/pulumi/sdk/v3/go/common/version.Version={version}")
 
 
 def build_provider(directory: Path, version: str, revision: str) -> None:
-    module = _module(
-        directory, "provider", f"the Kubernetes provider {version}", "15 to 25 minutes on two cores"
-    )
+    module = _module(directory, "provider", f"the Kubernetes provider {version}", "15 to 25 minutes")
     (module / "main.go").write_text(_PROVIDER_MAIN.format(module=_PROVIDER, version=version))
     _go(module, "get", f"{_PROVIDER}/pkg/provider@{revision}")
     source = Path(_go(module, "list", "-m", "-f", "{{.Dir}}", _PROVIDER).strip())
