@@ -1,5 +1,6 @@
 import copy
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -56,3 +57,29 @@ def test_shards_set_the_replicas_and_tell_the_controller():
     assert live["spec"]["template"]["spec"]["containers"] == [
         {"env": [{"name": "ARGOCD_CONTROLLER_REPLICAS", "value": "3"}]}
     ]
+
+
+def repo_server(*names):
+    pod = {"containers": [{"name": name} for name in names]}
+    return {"spec": {"template": {"spec": pod}}}, pod
+
+
+@pytest.mark.parametrize("main", ["argocd-repo-server", "repo-server"])
+def test_the_keys_go_to_argo_cds_container_wherever_a_sidecar_stands(main):
+    """kustomize puts a sidecar that it adds first."""
+    live, pod = repo_server("plugin", main)
+    changes = patching.apply(live, edits("repoServer"))
+    assert pod["containers"][0] == {"name": "plugin"}
+    assert "sops-age" in str(pod["containers"][1]["volumeMounts"])
+    pod["containers"].reverse()
+    patching.undo(live, changes)
+    assert live == repo_server(main, "plugin")[0]
+
+
+def test_a_volume_stays_while_the_user_mounts_it():
+    """The API server would refuse the object otherwise, and the patch could never be removed."""
+    live, pod = repo_server("repo-server")
+    changes = copy.deepcopy(patching.apply(live, edits("repoServer")))
+    pod["initContainers"][0]["image"] = "mirror.example/ksops:v4.5.1"
+    patching.undo(live, changes)
+    assert [volume["name"] for volume in pod["volumes"]] == ["ksops-tools"]

@@ -33,14 +33,9 @@ _WORKLOADS = {
 PARTS = (*_CONFIG_MAPS, "serviceAccounts", *_WORKLOADS)
 
 _POD = ("spec", "template", "spec")
-_MAIN = (*_POD, "containers", 0)
-_LISTS = {
-    "initContainers": _POD,
-    "volumes": _POD,
-    "volumeMounts": _MAIN,
-    "env": _MAIN,
-    "envFrom": _MAIN,
-}
+_POD_LISTS = ("volumes", "initContainers")
+"""Volumes come first, so that they are taken back after what mounts them."""
+_CONTAINER_LISTS = ("volumeMounts", "env", "envFrom")
 
 
 def check_parts(parts: Iterable[Any], at: Problems) -> None:
@@ -49,7 +44,7 @@ def check_parts(parts: Iterable[Any], at: Problems) -> None:
             at.key(index).error(f"there is no part {quote(part)}", f"use {', '.join(PARTS)}")
 
 
-def _edit(op: str, path: Iterable[str | int], value: Any) -> Json:
+def _edit(op: str, path: Iterable[str], value: Any) -> Json:
     return {"op": op, "path": [*path], "value": value}
 
 
@@ -90,7 +85,8 @@ def _settings_edits(part: str, configs: Any) -> list[Json]:
 
 
 def _workload_edits(part: str, values: Mapping[str, Any]) -> Iterator[Json]:
-    for field, holder in _LISTS.items():
+    for field in (*_POD_LISTS, *_CONTAINER_LISTS):
+        holder = _POD if field in _POD_LISTS else (*_POD, "containers", _WORKLOADS[part])
         items = [*(values.get(field) or ()), *(values.get(f"extra{field[0].upper()}{field[1:]}") or ())]
         if field == "env" and part == "controller" and "replicas" in values:
             items.append({"name": "ARGOCD_CONTROLLER_REPLICAS", "value": names.as_text(values["replicas"])})
@@ -104,8 +100,20 @@ def _workload_edits(part: str, values: Mapping[str, Any]) -> Iterator[Json]:
 def _holder(live: Json, path: list[Any]) -> Any:
     node: Any = live
     for step in path[:-1]:
-        node = node[step] if isinstance(step, int) else node.setdefault(step, {})
+        node = _container(node, step) if isinstance(node, list) else node.setdefault(step, {})
     return node
+
+
+def _container(containers: list[Json], name: str) -> Json:
+    """Argo CD's own, as its manifests or its chart name it. A sidecar may stand before it."""
+    return next(
+        (c for c in containers if c.get("name") in (name, name.removeprefix("argocd-"))), containers[0]
+    )
+
+
+def _is_mounted(volume: Json, pod: Json) -> bool:
+    containers = (*pod["containers"], *(pod.get("initContainers") or ()))
+    return any(mount["name"] == volume["name"] for c in containers for mount in c.get("volumeMounts") or ())
 
 
 def _within(wanted: Any, live: Any) -> bool:
@@ -173,7 +181,7 @@ def undo(live: Json, changes: list[Json]) -> None:
         else:
             parts = _parts(op, current)
             index = next((n for n, part in enumerate(parts) if _within(now, part)), None)
-            if index is None:
+            if index is None or (field == "volumes" and before is None and _is_mounted(now, holder)):
                 continue
             parts[index : index + 1] = [] if before is None else [before]
             result = _whole(op, parts) or None
