@@ -32,7 +32,9 @@ def test_a_name_opens_its_port_unless_its_ranges_are_given():
 
 def test_other_pods_and_ingress_policies_limit_nothing():
     assert policy.allows(policies([]), {policy.NAME_LABEL: "argocd-dex-server"}, "192.0.2.1", 443)
-    assert policy.allows([{"spec": {"podSelector": {}, "policyTypes": ["Ingress"]}}], POD, "192.0.2.1", 443)
+    for idle_rules in ([], [{"ports": [{"port": 53}]}]):
+        spec = {"podSelector": {}, "policyTypes": ["Ingress"], "egress": idle_rules}
+        assert policy.allows([{"spec": spec}], POD, "192.0.2.1", 443)
 
 
 def test_a_private_control_plane_may_move_within_its_block():

@@ -97,11 +97,11 @@ def spec(pods: Sequence[str], egress: Iterable[Rule]) -> dict[str, Any]:
 
 
 def restricting(policies: Iterable[Mapping[str, Any]], labels: Mapping[str, str]) -> list[Mapping[str, Any]]:
-    """The NetworkPolicy objects that limit the egress of a pod with these labels."""
+    """The live NetworkPolicy objects that limit the egress of a pod with these labels."""
     return [
         policy
         for policy in policies
-        if ("Egress" in (policy["spec"].get("policyTypes") or ()) or policy["spec"].get("egress"))
+        if "Egress" in policy["spec"]["policyTypes"]
         and selectors.matches(policy["spec"].get("podSelector") or {}, labels)
     ]
 
