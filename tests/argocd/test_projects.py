@@ -2,6 +2,7 @@ import pytest
 
 from hubspoke.argocd import projects, selectors
 from hubspoke.argocd.projects import Cluster
+from hubspoke.problems import Problems
 
 CLUSTERS = [
     Cluster("a", "A", "https://a", {"env": "prod"}),
@@ -60,7 +61,31 @@ def test_destinations_come_from_the_spokes(given, destinations):
         (["https://host/*"], False),
         (["https://host/**"], True),
         (["*", "!https://host/acme/repo"], False),
+        (["https://host/acme/{shop,repo}.git"], True),
+        (["https://host/acme/{shop,billing}"], False),
+        (["https://host/acme/[q-s]ep?"], True),
+        (["https://host/acme/[!r]epo", "https://host/{", "https://host/[z-a]"], False),
     ],
 )
 def test_source_patterns(patterns, permitted):
     assert projects.permits_source(patterns, "https://host/acme/repo.git") is permitted
+
+
+@pytest.mark.parametrize(
+    ("destination", "permitted"),
+    [
+        ({"server": "*", "namespace": "!kube-system"}, "A B theirs"),
+        ({"name": "{A,B}", "namespace": "sh?p"}, "A B theirs"),
+        ({"server": "!https://c", "namespace": "*"}, "A B"),
+        ({"server": "https://c", "namespace": "!shop"}, ""),
+        ({"server": B, "namespace": "*"}, "B theirs"),
+    ],
+)
+def test_destinations_are_matched_as_argo_cd_does(destination, permitted):
+    given = {"spokes": ["theirs"], "destinations": [destination]}
+    assert [c.name for c in CLUSTERS if projects.permits(given, c, "shop")] == permitted.split()
+
+
+def test_a_label_without_a_value_is_refused_since_it_would_select_every_spoke():
+    selectors.check({"match_labels": {"env": None}}, at := Problems())
+    assert [problem.place for problem in at.found] == ["match_labels.env"]

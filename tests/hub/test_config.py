@@ -17,6 +17,7 @@ LOGIN = {"username": "bot", "password": "CANARY"}
 KEY = pki.service_account_key()
 HOST_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl"
 AGE = "AGE-SECRET-KEY-1GFPYYSJZGFPYYSJZGFPYYSJZGFPYYSJZGFPYYSJZGFPYYSJZGFPQ4EGAEX"
+GITHUB_APP = {"id": 1, "installationId": 2, "privateKey": KEY}
 APP = {"repoUrl": REPO, "path": "."}
 SET = {**APP, "selector": {}, "namespace": "shop"}
 EDGE = {"edge": {"server": "https://edge.example", "bearerToken": "token", "namespaces": ["billing"]}}
@@ -54,7 +55,8 @@ MISTAKES = [
     (repo(url=REPO, bearerToken="CANARY", **LOGIN), "authentication is mixed"),
     (repo(url=REPO, public=True, **LOGIN), "a public repository gets no credential"),
     (repo(url=REPO, caData="nonsense"), "r.caData: this does not parse"),
-    (repo(url=REPO, githubApp={"id": "Iv1.x", "installationId": 2, "privateKey": KEY}), "githubApp.id: "),
+    (repo(url="https://github.com/a/r", githubApp={**GITHUB_APP, "id": "Iv1.x"}), "githubApp.id: "),
+    (repo(url=REPO, githubApp=GITHUB_APP), "would sign in at api.github.com"),
     (repo(url="registry.example", type="helm", **LOGIN), "hosts whose names start alike"),
     (
         {"repositories": {"a": {"url": REPO}, "b": {"url": REPO.upper().replace("HTTPS", "https")}}},
@@ -95,6 +97,18 @@ MISTAKES = [
     ({"projects": {"p": {"sourceRepos": ["*"]}}}, "nowhere to deploy"),
     ({"projects": {"p": {"sourceRepos": ["https://a:CANARY@h/*"], "selector": {}}}}, "holds a user"),
     ({"applications": {"a": {**APP, "repoUrl": "https://a:CANARY@h/r"}}}, "holds a user"),
+    ({"applications": {"a": {**SET, "repoUrl": "ssh://git:CANARY@h/{{ .name }}"}}}, "holds a user"),
+    ({"applications": {"a": {**APP, "repoUrl": "host/acme/r"}}}, "has no scheme"),
+    ({"applications": {"a": {**APP, "path": ""}}}, "either `path` or `chart`"),
+    ({"applications": {"a": {**APP, "path": "/apps"}}}, "outside the repository"),
+    ({"applications": {"a": {**APP, "path": "a/../../b"}}}, "outside the repository"),
+    ({"applications": {"a": {**SET, "path": "apps/{{name}}"}}}, "write {{.name}}"),
+    (
+        {"applications": {"a": {**SET, "helm": {"valueFiles": ["{{ metadata.labels.env }}.yaml"]}}}},
+        "write {{.metadata.labels.env}}",
+    ),
+    ({"applications": {"a": {**SET, "selector": None}}}, "nothing follows `selector`"),
+    ({"applications": {"a": {**SET, "selector": {"matchLabels": None}}}}, "nothing follows `matchLabels`"),
     ({"applications": {"a": {**APP, "selector": {}}}}, "needs the namespace"),
     ({"applications": {"a": {**APP, "path": "{{.name}}"}}}, "only an ApplicationSet"),
     ({"applications": {"a": {"repoUrl": REPO, "chart": "c"}}}, "no version"),
@@ -150,3 +164,24 @@ def test_cas_for_two_ports_of_one_host_are_both_trusted():
         {"url": f"https://h:{n + 1}/r", "ca_data": ca} for n, ca in enumerate(cas)
     )
     assert values == {"configs": {"tls": {"certificates": {"h": "".join(sorted(cas))}}}}
+
+
+@pytest.mark.parametrize("url", ["https://h/{{.name}}?token=CANARY", "oci://a:CANARY@h/{{.name}}"])
+def test_a_pattern_or_template_holds_no_credential_either(url):
+    project = {"sourceRepos": ["*", url.replace("{{.name}}", "*")], "selector": {}}
+    errors = checked(applications={"a": {**SET, "repoUrl": url}}, projects={"p": project}).errors
+    assert ["holds a user" in error.cause for error in errors] == [True, True]
+    assert "CANARY" not in str(errors)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "{{.metadata.annotations.repo}}",
+        'git@host:acme/{{ index .metadata.labels "a#b" }}.git',
+        "https://host:{{.metadata.labels.port}}/r",
+    ],
+)
+def test_a_url_may_be_a_template_and_a_source_a_pattern(url):
+    project = {"sourceRepos": ["git@host:acme/*", "!ssh://git@host/a", "https://host/v?/r"], "selector": {}}
+    assert not checked(applications={"a": {**SET, "repoUrl": url}}, projects={"p": project}).errors

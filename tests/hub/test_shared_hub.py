@@ -149,6 +149,10 @@ def test_the_egress_policy_lets_out_what_argo_cd_needs_and_no_more(idle, declare
         {"networkPolicy": {"gitCidrs": [], "endpoints": ["tcp://192.0.2.6:6379"]}},
         spokes={"v": VENDOR, "edge": spoke.connection},
         repositories={"r": {"url": "https://192.0.2.5/r"}},
+        applications={
+            "each": {**SET, "repoUrl": "https://192.0.2.7:8443/{{ .name }}.git"},
+            "anywhere": {**SET, "repoUrl": "{{.metadata.annotations.repo}}"},
+        },
     )
     for manifest in made.of("NetworkPolicy").values():
         idle.cluster.apply(json.loads(json.dumps(manifest), parse_float=lambda text: int(float(text))))
@@ -160,7 +164,7 @@ def test_the_egress_policy_lets_out_what_argo_cd_needs_and_no_more(idle, declare
         ("10.0.0.10", 53),
     }
     clusters = {("192.0.2.1", 6443), ("192.0.2.3", 3128), policy.endpoint(spoke.server)}
-    git = {("192.0.2.4", 2222), ("192.0.2.5", 443)}
+    git = {("192.0.2.4", 2222), ("192.0.2.5", 443), ("192.0.2.7", 8443)}
     for pod, own in ((policy.CONTROLLER, clusters), (policy.SERVER, clusters), (policy.REPO_SERVER, git)):
         asked = shared | clusters | git | {("192.0.2.2", 443)}
         assert {to for to in asked if policy.allows(policies, {policy.NAME_LABEL: pod}, *to)} == shared | own

@@ -1,5 +1,7 @@
 """The root Application, and ApplicationSets over spoke labels. `given` has `ApplicationArgs`' names."""
 
+import posixpath
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,6 +13,10 @@ from hubspoke.rules import names, urls
 API_VERSION = "argoproj.io/v1alpha1"
 FINALIZER = "resources-finalizer.argocd.argoproj.io"
 HUB = Cluster(None, "in-cluster", urls.IN_CLUSTER, {})
+
+_ACTION = re.compile(r"{{.*?}}", re.DOTALL)
+_DOTLESS = re.compile(r"{{\s*(name|nameNormalized|server|project|metadata\.[-\w./]+)\s*}}")
+"""As sets without `goTemplate` spell a parameter. In a Go template it calls a function that is not there."""
 
 Given = Mapping[str, Any]
 
@@ -64,28 +70,50 @@ def is_literal(value: Any) -> bool:
     return known(value) and "{{" not in str(value)
 
 
+def fixed_origin(url: str) -> str | None:
+    """A repository's URL up to its first template, if that names the host and port for every spoke."""
+    fixed, template, _ = url.strip().partition("{{")
+    return fixed if not template or re.match(r"(\w+://)?[^/]*[^/:]/|[^/]+@[^/]+:", fixed) else None
+
+
+def _check_source(given: Given, at: Problems) -> None:
+    url, path, chart = given["repo_url"], given.get("path") or None, given.get("chart") or None
+    if known(url) and not is_literal(url):
+        repository_secret.check_bare(_ACTION.sub("0", url), at / "repo_url")
+    elif repository_secret.check_url(url, at / "repo_url") and not (chart or "://" in url or "@" in url):
+        (at / "repo_url").error(
+            "this has no scheme, so Argo CD takes it for a registry of charts", "start it with https://"
+        )
+    if (path is None) == (chart is None):
+        at.error("the source needs either `path` or `chart`", "set one; a repository's top is `path: .`")
+    elif chart and not given.get("target_revision"):
+        at.error("the chart has no version", f"set {at.word('target_revision')}")
+    elif known(path) and posixpath.normpath(str(path)).split("/")[0] in ("", ".."):
+        (at / "path").error("this is outside the repository", "give the path from the repository's top")
+    if len(tools := [tool for tool in ("helm", "kustomize", "directory") if given.get(tool)]) > 1:
+        at.error(f"a source has one tool, and this has {listing(tools)}", "keep one")
+
+
 def check(given: Given, at: Problems) -> None:
     is_set = kind(given) == "ApplicationSet"
     if is_set:
         selectors.check(given["selector"], at / "selector")
         if given.get("namespace") is None:
             (at / "namespace").error("an ApplicationSet needs the namespace to deploy to", "set it")
+        for field, value in given.items():
+            for dotless in filter(None, map(_DOTLESS.fullmatch, _ACTION.findall(str(value)))):
+                (at / field).error(
+                    f"{quote(dotless[0])} is not a Go template, so the set would deploy nothing",
+                    "write {{." + dotless[1] + "}}",
+                )
     for field in ("repo_url", "path", "chart", "target_revision", "namespace", "project"):
         if known(given.get(field)) and not is_literal(given[field]) and not is_set:
             (at / field).error("only an ApplicationSet fills in templates", "set `selector`, or write it out")
-    url = given.get("repo_url")
-    if is_literal(url) or (known(url) and "@" in url.partition("://")[2] and url.startswith("http")):
-        repository_secret.check_url(url, at / "repo_url")
+    _check_source(given, at)
     if is_literal(given.get("namespace")):
         names.check_dns_label(given["namespace"], at / "namespace")
     if is_literal(given.get("project")):
         names.check_object_name(given["project"], at / "project")
-    if (given.get("path") is None) == (given.get("chart") is None):
-        at.error("the source needs either `path` or `chart`", "set one; a repository's top is `path: .`")
-    elif given.get("chart") is not None and given.get("target_revision") is None:
-        at.error("the chart has no version", f"set {at.word('target_revision')}")
-    if len(tools := [tool for tool in ("helm", "kustomize", "directory") if given.get(tool)]) > 1:
-        at.error(f"a source has one tool, and this has {listing(tools)}", "keep one")
     if given.get("automated") is False and (given.get("prune") or given.get("self_heal")):
         at.error(f"`prune` and {at.word('self_heal')} apply only to automated syncs", "remove them")
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Any
 
 from hubspoke.argocd import repositories, repository_secret, selectors
@@ -11,6 +10,7 @@ from hubspoke.problems import Problems, known, nearest, quote
 from hubspoke.rules import names
 
 _OWN_FIELDS = ("description", "destinations", "sourceRepos")
+_GLOB_PART = re.compile(r"\\.|\*\*|\[[^][]+\]|.", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -31,32 +31,55 @@ def selects(given: Mapping[str, Any], cluster: Cluster) -> bool:
     return named or (selector is not None and selectors.selects_cluster(selector, cluster.labels))
 
 
+def _fits(pattern: str, text: str, character: str = ".") -> bool:
+    """Argo CD's globs, where a leading `!` negates. `*` and `?` stand for `character`, and `**` for any."""
+    if pattern.startswith("!"):
+        return not _fits(pattern[1:], text, character)
+    wild = {"**": ".*", "*": f"{character}*", "?": character, "{": "(?:", "}": ")"}
+    regex, depth = "", 0
+    for part in _GLOB_PART.findall(pattern):
+        depth += (part == "{") - (part == "}")
+        if part.startswith("[") and len(part) > 1:
+            regex += "[^" + part[2:] if part[1] == "!" else part
+        else:
+            regex += "|" if part == "," and depth else wild.get(part) or re.escape(part[-1])
+    try:
+        return pattern == "*" or re.fullmatch(regex, text) is not None
+    except re.error:
+        return False
+
+
 def namespaces_on(given: Mapping[str, Any], cluster: Cluster) -> list[str]:
     """The project's namespaces, as far as the hub may use them on that spoke."""
     wanted = given.get("namespaces") or ["*"]
     if not cluster.namespaces:
         return sorted(set(wanted))
-    return sorted(name for name in cluster.namespaces if any(fnmatchcase(name, p) for p in wanted))
+    return sorted(name for name in cluster.namespaces if any(_fits(p, name) for p in wanted))
 
 
 def permits(given: Mapping[str, Any], cluster: Cluster, namespace: str) -> bool:
-    if selects(given, cluster) and any(fnmatchcase(namespace, p) for p in namespaces_on(given, cluster)):
-        return True
-    return any(
-        (fnmatchcase(cluster.server, d.get("server") or "") or fnmatchcase(cluster.name, d.get("name") or ""))
-        and fnmatchcase(namespace, d.get("namespace") or "")
-        for d in given.get("destinations") or ()
-    )
+    """As Argo CD matches `destinations`: one that denies beats all that allow."""
+    allowed = selects(given, cluster) and any(_fits(p, namespace) for p in namespaces_on(given, cluster))
+    for destination in given.get("destinations") or ():
+        server, name, space = (destination.get(key) or "" for key in ("server", "name", "namespace"))
+        by_server = bool(server) and _fits(server, cluster.server)
+        by_name, inside = bool(name) and _fits(name, cluster.name), _fits(space, namespace)
+        if inside and (by_server or by_name):
+            allowed = True
+        elif (
+            (name.startswith("!") and not by_name)
+            or (server.startswith("!") and inside)
+            or (space.startswith("!") and by_server)
+        ):
+            return False
+    return allowed
 
 
 def permits_source(patterns: Iterable[str], url: str) -> bool:
     """As Argo CD matches `sourceRepos`: `*` stops at a slash unless it stands alone, and `**` does not."""
 
     def fits(pattern: str) -> bool:
-        pattern = repositories.normalize(pattern) or pattern
-        wild = {"**": ".*", "*": "[^/]*"}
-        regex = "".join(wild.get(part) or re.escape(part) for part in re.split(r"(\*\*?)", pattern))
-        return pattern == "*" or re.fullmatch(regex, repositories.normalize(url) or url) is not None
+        return _fits(repositories.normalize(pattern) or pattern, repositories.normalize(url) or url, "[^/]")
 
     patterns = list(patterns)
     denied = [fits(pattern[1:]) for pattern in patterns if pattern.startswith("!")]
@@ -88,8 +111,9 @@ def check(given: Mapping[str, Any], at: Problems) -> None:
     if not given.get("source_repos"):
         (at / "source_repos").error("the project has no repository", "list URLs or patterns; '*' allows any")
     for index, url in enumerate(given.get("source_repos") or ()):
-        if known(url) and "@" in url and not repositories.is_ssh(url.lstrip("!")):
-            repository_secret.check_url(url, (at / "source_repos").key(index))
+        # In a pattern, `?` is a wildcard.
+        if known(url) and ("@" in url or re.search(r"\?\w+=", url)):
+            repository_secret.check_bare(url.lstrip("!"), (at / "source_repos").key(index))
     if given.get("namespaces") is not None and not given["namespaces"]:
         (at / "namespaces").error("the list is empty", "list some, or leave the key out for each spoke's own")
     for index, namespace in enumerate(given.get("namespaces") or ()):

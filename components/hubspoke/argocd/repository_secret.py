@@ -75,18 +75,29 @@ def entry(section: str, key: str, given: Given) -> Entry | None:
     )
 
 
+def holds_credential(url: str) -> bool:
+    return ("@" in url and not repositories.is_ssh(url)) or "?" in url or "#" in url
+
+
+def check_bare(url: str, at: Problems) -> bool:
+    """Whether a URL, or a pattern for URLs, is free of what may be a credential."""
+    if holds_credential(url):
+        at.error(
+            f"{quote(urls.redact(url))} holds a user, password or query, which Argo CD shows to everyone",
+            "give the bare URL, and put the credential in `username` and `password`",
+        )
+    return not holds_credential(url)
+
+
 def check_url(url: Any, at: Problems) -> bool:
     """Whether this is a repository's URL that can be judged further."""
     if not known(url):
         return False
     url = str(url).strip()
     parts, ssh = repositories.split(url), repositories.is_ssh(url)
-    if ("@" in url and not ssh) or "?" in url or "#" in url:
-        at.error(
-            f"{quote(urls.redact(url))} holds a user, password or query, which Argo CD shows to everyone",
-            "give the bare URL, and put the credential in `username` and `password`",
-        )
-    elif parts is None or parts.scheme not in ("https", "http", "ssh", "oci") or not url.isascii():
+    if not check_bare(url, at):
+        return False
+    if parts is None or parts.scheme not in ("https", "http", "ssh", "oci") or not url.isascii():
         at.error(
             f"{quote(shown(url))} is not a repository's URL",
             "write it like https://host/org/repo.git or git@host:org/repo.git",
@@ -198,6 +209,11 @@ def _check_transport(kind: str, type_: str, given: Given, at: Problems, allow_lo
         (at / "url").warn(
             "for a chart's dependencies, Argo CD also sends this credential to hosts whose names start alike",
             "add the registry's path to the URL, or use an entry under `credentials`",
+        )
+    elif how == "github_app" and parts.hostname != "github.com" and not given[how].get("enterprise_base_url"):
+        (at / how).warn(
+            f"the App would sign in at api.github.com, and its token would go to {quote(parts.hostname)}",
+            f"set {at.word('enterprise_base_url')}, like https://{parts.netloc}/api/v3",
         )
     if given.get("ca_data") is not None and parts.scheme in ("ssh", "http"):
         (at / "ca_data").error("this URL does not use TLS", "remove the CA")

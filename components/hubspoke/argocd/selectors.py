@@ -60,6 +60,10 @@ def for_clusters(selector: Mapping[str, Any]) -> dict[str, Any]:
 def check(selector: Mapping[str, Any], at: Problems) -> None:
     equal = _part(selector, "match_labels") or {}
     names.check_labels({k: v for k, v in equal.items() if k != TYPE_LABEL}, at / "match_labels")
+    for key in (key for key, value in equal.items() if value is None):
+        (at / "match_labels").key(key).error(
+            "this has no value, so every spoke would match it", "give it one, or remove it"
+        )
     for index, expression in enumerate(_expressions(selector)):
         here = (at / "match_expressions").key(index)
         key, operator, values = (expression.get(part) for part in ("key", "operator", "values"))

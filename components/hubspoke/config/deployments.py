@@ -2,7 +2,20 @@
 
 from typing import Any, Literal
 
+from pydantic import model_validator
+
 from hubspoke.config.base import Model, Text
+
+
+class _Selecting(Model):
+    @model_validator(mode="before")
+    @classmethod
+    def _never_blank(cls, data: Any) -> Any:
+        """Elsewhere a null clears a key. Here that would deploy to the hub, or to every spoke."""
+        for key in ("selector", "matchLabels", "matchExpressions") if isinstance(data, dict) else ():
+            if key in data and data[key] is None:
+                raise ValueError(f"nothing follows `{key}`; `selector: {{}}` takes every spoke")
+        return data
 
 
 class Expression(Model):
@@ -16,7 +29,7 @@ class Expression(Model):
     """For `In` and `NotIn`."""
 
 
-class Selector(Model):
+class Selector(_Selecting):
     """A Kubernetes label selector over every spoke on the hub. An empty one takes them all."""
 
     match_labels: dict[str, Text] | None = None
@@ -55,7 +68,7 @@ class Project(Model):
     """The AppProject's other fields, such as `clusterResourceWhitelist`, `roles` or `syncWindows`."""
 
 
-class Application(Model):
+class Application(_Selecting):
     """With `selector`, an ApplicationSet over the spokes; without, an Application on the hub itself."""
 
     repo_url: Text

@@ -6,7 +6,7 @@ import pulumi
 
 from hubspoke import extras
 from hubspoke import hub as lazy  # A fleet imports only the parts that it has.
-from hubspoke.argocd import patching, repository_secret
+from hubspoke.argocd import applications, patching, repository_secret
 from hubspoke.argocd import values as helm_values
 from hubspoke.config import hub as hub_config
 from hubspoke.config.base import plain
@@ -158,7 +158,7 @@ def _egress_policy(wiring: Wiring, git: dict[str, Any], given: dict[str, Any]) -
         words = plugin.get("args", ()) if isinstance(plugin, dict) else ()
         clouds |= {word for word in inputs.visible(words) or () if word in ("aws", "gcp")}
         clouds |= {"aws"} if args.get("aws_auth_config") is not None else set()
-    urls = [entry.repo_url for entry in config.applications.values() if "{{" not in entry.repo_url]
+    urls = [*filter(None, (applications.fixed_origin(e.repo_url) for e in config.applications.values()))]
     for _, _, entry in repository_secret.each(git):
         urls.append(entry["url"])
         if app := entry.get("github_app"):
