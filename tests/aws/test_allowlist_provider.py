@@ -18,6 +18,7 @@ provider = PublicAccess(Patience(timeout=60, sleep=lambda _: time.sleep(0.002)))
 
 @pytest.fixture
 def cluster(aws):
+    provider.borrowed.clear()  # As in a new run of Pulumi.
     return aws.add("us", cidrs=[OFFICE], private=True)
 
 
@@ -51,6 +52,13 @@ def test_an_entry_that_was_there_is_neither_sent_nor_removed(cluster):
     cluster.cidrs.append(HUB)
     provider.delete("id", create(cluster, HUB))
     assert (cluster.cidrs, cluster.sent) == ([OFFICE, HUB], [])
+
+
+def test_a_rename_without_an_alias_keeps_what_the_new_name_needs(cluster):
+    old = create(cluster, HUB, NEW)
+    create(cluster, HUB)
+    provider.delete("id", old)
+    assert cluster.cidrs == [OFFICE, HUB]
 
 
 @pytest.mark.parametrize("ranges", [[OPEN], [OPEN, "::/0"], [], [OFFICE, OPEN]])

@@ -72,6 +72,15 @@ def cluster(**keys):
             {"hub": {**ELSEWHERE, "egress": {"awsNat": {"vpcId": "vpc-1"}}}, "identity": ISSUER},
             "set `region`",
         ),
+        ({"hub": {"egress": {"awsNat": {"region": ""}}}}, "awsNat.region: '' is not an AWS region"),
+        (cluster(profile=""), "eks.profile: .*empty"),
+        (
+            {
+                "hub": {"eks": None, "gke": {"project": 1234567, "location": "us-east1", "name": "hub"}},
+                "identity": {"region": "us-east-1"},
+            },
+            "hub.gke.project: .* by its id",
+        ),
         ({"spoke": {"eks": {"name": "us"}}}, "eks.region: this key is required"),
         (cluster(name="arn:aws:eks:us-east-1:111111111111:cluster/us"), "not its ARN"),
         (cluster(region="us-gov-west-1"), "eks.region: .* aws-us-gov and the hub's identity in aws"),

@@ -78,6 +78,21 @@ def test_irsa_needs_an_oidc_provider_with_the_audience(aws, cluster):
     assert aws.iam.oidc_providers == {arn: ["sts.amazonaws.com"]}
 
 
+def test_an_oidc_provider_that_this_stack_made_is_not_taken_for_anothers(aws, cluster):
+    """It would be found, and then deleted at the end of the same update."""
+    tags = identity(aws, {**ON_EKS, "create_oidc_provider": True}).one("OpenIdConnectProvider")["tags"]
+    [arn] = aws.iam.oidc_providers
+
+    def look_up(tags):
+        found = {"id": arn, "arn": arn, "clientIdLists": ["sts.amazonaws.com"], "tags": tags}
+        token = "aws:iam/getOpenIdConnectProvider:getOpenIdConnectProvider"
+        identity(aws, ON_EKS, preview=True, answers={token: found})
+
+    with pytest.raises(pulumi.RunError, match=r"this stack made .* would delete it"):
+        look_up(tags)
+    look_up({**tags, "hubspoke/owner": "hubspoke/another"})
+
+
 def test_a_web_identity_can_use_a_provider_that_exists(aws):
     arn = aws.register_issuer(OUTSIDE["issuer"])
     made = identity(aws, {**OUTSIDE, "create_oidc_provider": False})

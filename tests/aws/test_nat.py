@@ -26,6 +26,7 @@ def test_every_public_address_of_a_vpc(aws):
     }
     expected = [f"203.0.113.{n}/32" for n in (3, 4, 9, 10)]
     assert look(aws, vpc_id="vpc-1").result == look(aws, cluster_name="hub").result == expected
+    assert look(aws, vpc_id="vpc-1", gateway_ids=[]).result == expected
     assert look(aws, gateway_ids=["nat-5", "nat-4"]).result == ["203.0.113.60/32"]
 
 

@@ -5,7 +5,10 @@ import pulumi_aws
 import pytest
 
 import hubspoke
+from hubspoke.argocd import stamps
+from hubspoke.argocd.cluster_secret import Registered
 from hubspoke.aws import AwsHubIdentity, EksAllowList, EksSpoke
+from hubspoke.kube.survey import Survey
 from sandbox import kubeconfig, pki
 from tests.aws.mocked import NOWHERE, a_hub, run
 
@@ -134,6 +137,10 @@ def test_a_lookup_waits_for_what_the_spoke_depends_on(aws):
             "us.endpoint: .* no private endpoint",
         ),
         ({"public": False, "private": True}, {}, "no public endpoint"),
+        # Each of these would take the hub's entries or rules away in an update that passes.
+        ({"public": False, "private": True}, {"egress": None}, "no public endpoint"),
+        ({"cidrs": [OFFICE]}, {"egress": None}, "has no `egress`"),
+        ({"cidrs": [OFFICE]}, {"egress": ["2001:db8::/64"]}, "only IPv6 ranges"),
     ],
 )
 def test_refusals(aws, cluster, args, said):
@@ -145,8 +152,7 @@ def test_refusals(aws, cluster, args, said):
 @pytest.mark.parametrize(
     ("cluster", "args", "said"),
     [
-        ({"cidrs": [OFFICE]}, {"egress": None}, "has no `egress`"),
-        ({"public": False, "private": True}, {"egress": None}, "only a private endpoint"),
+        ({"cidrs": [f"198.51.100.{n}/32" for n in range(40)]}, {}, "no room for"),
         ({"private": True}, {"endpoint": "private", "internal_cidrs": ["10.0.0.0/8"]}, "public endpoint too"),
     ],
 )
@@ -154,6 +160,53 @@ def test_warnings(aws, cluster, args, said):
     aws.add("us", **cluster)
     [warning] = alone(aws, **args).warnings
     assert said in warning
+
+
+@pytest.mark.parametrize(
+    ("cluster", "args"),
+    [
+        ({}, {"egress": None}),
+        ({}, {"egress": ["2001:db8::/64"]}),
+        ({"cidrs": [OFFICE]}, {"egress": None, "allow_list": False}),
+        ({"cidrs": [OFFICE], "ipv6": True}, {"egress": ["2001:db8::/64"]}),
+        ({"cidrs": [NAT, *(f"198.51.100.{n}/32" for n in range(39))]}, {}),
+    ],
+)
+def test_a_hub_that_needs_no_more_room_draws_no_remark(aws, cluster, args):
+    aws.add("us", **cluster)
+    assert alone(aws, **args).warnings == []
+
+
+def test_an_alias_is_enough_for_a_renamed_spoke(aws, monkeypatch):
+    cluster = aws.add("us")
+    notes = {stamps.OWNER: "hubspoke/test", stamps.KEY: "us", stamps.RESOURCE: "its former URN"}
+    secret = {
+        "metadata": {"name": "hubspoke-cluster-us", "annotations": notes},
+        "data": {"server": kubeconfig.b64(cluster.server), "name": kubeconfig.b64("us")},
+    }
+    monkeypatch.setattr(Survey, "secret", lambda *_: Registered(secret))
+    monkeypatch.setattr(Survey, "applications", [])
+    monkeypatch.setattr(Survey, "application_sets", {})
+
+    def program(opts):
+        EksSpoke("new", {"hub": a_hub(), "key": "us", "cluster": US, "auth": "token"}, opts)
+
+    with pytest.raises(pulumi.RunError, match="give the renamed component an alias"):
+        run(aws, lambda: program(None))
+    run(aws, lambda: program(pulumi.ResourceOptions(aliases=[pulumi.Alias(name="us")])))
+
+
+def test_a_web_identity_works_with_the_egress_policy(aws, monkeypatch):
+    monkeypatch.setattr(Survey, "get", lambda _, at: {"metadata": {}} if "/secrets/" in at else None)
+    aws.add("us")
+    hub = {
+        "name": "central",
+        "kubeconfig": NOWHERE,
+        "identity": {"aws": {"issuer": "https://issuer.example.com", "region": "us-east-1"}},
+        "networkPolicy": {},
+    }
+    made = run(aws, lambda: hubspoke.Fleet("f", {"hub": hub, "spokes": {"us": {"eks": US}}}).outputs)
+    assert len(made.of("NetworkPolicy")) == 2
 
 
 def test_an_allow_list_alone_refuses_an_empty_list(aws):

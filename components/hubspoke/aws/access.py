@@ -117,9 +117,11 @@ class EksAccess(pulumi.ComponentResource):
         if identity.method != aws_identity.WEB_IDENTITY:
             return {"aws_auth_config": {"cluster_name": facts.name, "role_arn": hop}}
         # `awsAuthConfig` has no place for an environment.
-        command = pulumi.Output.all(facts.name, hop).apply(
-            lambda both: ["aws", "--cluster-name", both[0], *(["--role-arn", both[1]] if both[1] else [])]
-        )
+        words: list[Any] = ["aws", "--cluster-name", facts.name, "--role-arn", self.role_arn]
+        # A new role is never the hub's own, so its list stays plain, and is checked in a first preview too.
+        command: Any = words
+        if self.role is None:
+            command = hop.apply(lambda arn: pulumi.Output.all(*(words if arn else words[:3])))
         env = {
             "AWS_REGION": identity.region,
             "AWS_ROLE_ARN": identity.role_arn,

@@ -24,6 +24,11 @@ _LATER = "run it again once the cluster's other updates are done"
 class PublicAccess(dynamic.ResourceProvider):
     def __init__(self, patience: Patience | None = None) -> None:
         self._patience = patience or Patience(first=1)
+        self.borrowed: set[tuple[str, str]] = set()
+        """Each cluster and range that a resource found in place during this run of Pulumi.
+
+        A rename or a replacement creates and then deletes, and the delete must not take those away.
+        """
 
     def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
         changed = any(_olds.get(key) != _news.get(key) for key in ("cluster", "cidrs"))
@@ -32,17 +37,20 @@ class PublicAccess(dynamic.ResourceProvider):
         return dynamic.DiffResult(changes=changed, replaces=["cluster"] if moved else [])
 
     def create(self, props: Props) -> dynamic.CreateResult:
-        outs = _Writer(props, {}, self._patience).converge(props["cidrs"])
-        return dynamic.CreateResult(props["cluster"]["arn"], {**props, **outs})
+        return dynamic.CreateResult(props["cluster"]["arn"], self._put(props, {}))
 
     def update(self, _id: str, _olds: Props, _news: Props) -> dynamic.UpdateResult:
-        return dynamic.UpdateResult(
-            {**_news, **_Writer(_news, _olds, self._patience).converge(_news["cidrs"])}
-        )
+        return dynamic.UpdateResult(self._put(_news, _olds))
+
+    def _put(self, props: Props, before: Props) -> Props:
+        outs = _Writer(props, before, self._patience).converge(props["cidrs"])
+        self.borrowed.update((props["cluster"]["arn"], c) for c in props["cidrs"] if c not in outs["owned"])
+        return {**props, **outs}
 
     def delete(self, _id: str, _props: Props) -> None:
-        if _props.get("owned"):
-            _Writer(_props, _props, self._patience).converge([])
+        arn = _props["cluster"]["arn"]
+        if owned := [cidr for cidr in _props.get("owned") or () if (arn, cidr) not in self.borrowed]:
+            _Writer(_props, {**_props, "owned": owned}, self._patience).converge([])
 
     def read(self, id_: str, props: Props) -> dynamic.ReadResult:
         writer = _Writer(props, props, self._patience)

@@ -7,6 +7,7 @@ import pulumi
 import pulumi_aws as aws
 from typing_extensions import Required, TypedDict
 
+from hubspoke.argocd import stamps
 from hubspoke.aws import lookup, pods, policies
 from hubspoke.aws.args import EksName
 from hubspoke.core import inputs
@@ -207,7 +208,7 @@ class AwsHubIdentity(pulumi.ComponentResource):
                 self._name,
                 url=issuer,
                 client_id_lists=[policies.AUDIENCE],
-                tags=self.tags,
+                tags={**self.tags, stamps.OWNER: self.hub.owner},
                 opts=scope.child(),
             )
             return self.oidc_provider.arn
@@ -222,17 +223,23 @@ class AwsHubIdentity(pulumi.ComponentResource):
             )
 
         found = pulumi.Output.from_input(issuer).apply(find)
-        return scope.require(found, _check_audience).apply(lambda provider: provider.arn)
+        return scope.require(found, self._check_found).apply(lambda provider: provider.arn)
+
+    def _check_found(self, provider: Any, at: Problems) -> None:
+        shown = quote(provider.arn, 200)
+        if (provider.tags or {}).get(stamps.OWNER) in self.hub.owners:
+            (at / "create_oidc_provider").error(
+                f"this stack made {shown} and would delete it, so {arns.EXIT_20}",
+                "keep this true; to hand the provider over, `pulumi state delete` it and remove its "
+                f"{stamps.OWNER} tag",
+            )
+        if policies.AUDIENCE not in (provider.client_id_lists or ()):
+            at.error(
+                f"{shown} lacks the audience {policies.AUDIENCE}, so {arns.EXIT_20}",
+                "add it with `aws iam add-client-id-to-open-id-connect-provider`",
+            )
 
 
 def _check(settings: dict[str, Any], at: Problems) -> dict[str, Any]:
     aws_identity.check(settings, at)
     return settings
-
-
-def _check_audience(provider: Any, at: Problems) -> None:
-    if policies.AUDIENCE not in (provider.client_id_lists or ()):
-        at.error(
-            f"{quote(provider.arn, 200)} lacks the audience {policies.AUDIENCE}, so {arns.EXIT_20}",
-            "add it with `aws iam add-client-id-to-open-id-connect-provider`",
-        )

@@ -63,7 +63,7 @@ class AwsNatAddresses(pulumi.ComponentResource):
         return self._scope.ask(token, result, {**args, "region": self._region}, what, _FIX)
 
     def _ids(self, args: AwsNatAddressesArgs) -> pulumi.Output[Any]:
-        if args.get("gateway_ids") is not None:
+        if args.get("gateway_ids") not in (None, []):
             return pulumi.Output.from_input(args["gateway_ids"])
         vpc: Any = args.get("vpc_id")
         if vpc is None:

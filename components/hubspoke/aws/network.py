@@ -10,7 +10,7 @@ from hubspoke.aws import lookup
 from hubspoke.aws.args import EksTarget
 from hubspoke.core import inputs, options
 from hubspoke.dynamic import Provider
-from hubspoke.problems import Problems
+from hubspoke.problems import Problems, known
 from hubspoke.rules import aws_identity, cidrs, eks
 from hubspoke.rules.eks import Facts
 
@@ -44,8 +44,10 @@ class EksAllowList(pulumi.ComponentResource):
         opts: pulumi.ResourceOptions | None = None,
         *,
         facts: pulumi.Output[Facts] | None = None,
+        at: Problems | None = None,
     ) -> None:
-        """`facts` come from a caller that has looked the cluster up."""
+        """`facts` and `at` come from a caller that has looked the cluster up, and reports on it."""
+        place = at or Problems((name, "cluster"))
         at, cluster = Problems((name,)), args.get("cluster")
         inputs.check_args(args, EksAllowListArgs, at)
         aws_identity.check_cluster(inputs.visible(cluster), at / "cluster")
@@ -54,12 +56,13 @@ class EksAllowList(pulumi.ComponentResource):
         if facts is None:
             scope = lookup.Scope(self, opts, lookup.provider_for(name, args, self, opts), at / "cluster")
             facts = lookup.describe(args["cluster"], scope)
+        ranges = inputs.checked({"facts": facts, "cidrs": self.cidrs}, place, _check_additions)
         sign_in = {key: value for key, value in args["cluster"].items() if key in lookup.SIGN_IN and value}
         target = {"name": facts.name, "region": facts.region, "arn": facts.arn, **sign_in}
         self.entries = EksPublicAccess(
             Provider("eks-public-access"),
             name,
-            {"cluster": target, "cidrs": self.cidrs},
+            {"cluster": target, "cidrs": ranges},
             options.child(self, opts),
         )
         self.register_outputs({})
@@ -69,6 +72,12 @@ def _check_ranges(given: dict[str, Any], at: Problems) -> Any:
     if not given["cidrs"]:
         (at / "cidrs").error("there are no ranges, so the hub would not be admitted", "give its addresses")
     return eks.check_public_ranges(given["cidrs"], at / "cidrs")
+
+
+def _check_additions(given: dict[str, Any], at: Problems) -> Any:
+    if all(map(known, given.values())):
+        eks.check_additions(given["facts"], given["cidrs"], at)
+    return given["cidrs"]
 
 
 class EksPrivateAccessArgs(TypedDict, total=False):

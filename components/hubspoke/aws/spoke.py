@@ -65,7 +65,7 @@ def declare(
         parts.private_access = EksPrivateAccess(name, internal, child(), facts=facts)
     elif eks.lists_hub(spoke) and hub.egress is not None:
         public: Any = {**common, "cidrs": hub.egress}
-        parts.allow_list = EksAllowList(name, public, child(), facts=facts)
+        parts.allow_list = EksAllowList(name, public, child(), facts=facts, at=scope.fresh)
     identity = spoke["identity"] if spoke.get("auth") != "token" else None
     rbac = identity is not None and eks.needs_rbac(cluster, spoke.get("access"))
     if identity:
@@ -163,7 +163,9 @@ class EksSpoke(pulumi.ComponentResource):
             )
             access = {**given.get("access", {}), **parts.args.get("access", {})}
             own |= {"connection": self.connection, "access": access}
-        self.spoke = Spoke(name, cast(SpokeArgs, own), options.child(self, opts))
+        # The engine applies the real aliases to the spoke. This one only tells it that there are some.
+        aliases = [pulumi.Alias(name=name)] if opts and opts.aliases else None
+        self.spoke = Spoke(name, cast(SpokeArgs, own), options.child(self, opts, aliases=aliases))
         self.server = self.spoke.server
         self.register_outputs({})
 

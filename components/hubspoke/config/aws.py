@@ -172,15 +172,20 @@ def _check_hub(hub: "HubConfig", identity: dict[str, Any] | None, at: Problems) 
         found = Problems(here.path, here.spelling)
         aws_identity.check(identity, found)
         aws_identity.check_operator(own, aws_identity.region(identity), here)
+        by_gke = "issuer" in identity and not own.keys() & {"issuer", "role_arn"}
+        if by_gke and hub.gke and hub.gke.project.isdigit():
+            (at / "gke" / "project").error(
+                f"the hub's tokens name its project by its id, not its number, so {arns.EXIT_20}",
+                "give the project's id, such as shop-platform",
+            )
         # What came from the hub's cluster is reported there.
         inherited = [(here / key).path for key in ("cluster", "issuer") if key not in own]
         at.found.extend(p for p in found.found if p.path[: len(here.path) + 1] not in inherited)
     if hub.egress.aws_nat and (nat := nat_of(hub)) is not None:
         here = at / "egress" / "aws_nat"
         aws_identity.check_operator(hub.egress.aws_nat.arguments(), nat.get("region"), here)
-        eks.check_nat(
-            nat if hub.egress.aws_nat.region or "region" not in nat else nat | {"region": UNKNOWN}, here
-        )
+        implied = hub.egress.aws_nat.region is None and "region" in nat  # Reported at the cluster.
+        eks.check_nat(nat | {"region": UNKNOWN} if implied else nat, here)
 
 
 def _check_supplied(spoke: "SpokeConfig", identity: dict[str, Any] | None, at: Problems) -> None:

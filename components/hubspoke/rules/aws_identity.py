@@ -58,6 +58,8 @@ def check_operator(account: Mapping[str, Any], where: Any, at: Problems) -> None
             f"{quote(account['profile'])} is a file's path",
             "give a profile's name, and set AWS_SHARED_CREDENTIALS_FILE to the path where Pulumi runs",
         )
+    elif account.get("profile") == "":
+        (at / "profile").error("the profile's name is empty", "give one, or leave the key out")
     role, consequence = account.get("assume_role"), "Pulumi could not assume it"
     arns.check_role(role, at / "assume_role", consequence)
     arns.check_partition(role, where, "the region", at / "assume_role", consequence)

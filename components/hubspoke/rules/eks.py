@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hubspoke.problems import Problems, known, listing, quote
-from hubspoke.rules import arns, aws_identity, cidrs, names
+from hubspoke.rules import allowlist, arns, aws_identity, cidrs, names
 
 LIMIT = 40
 """Of ranges in `publicAccessCidrs`."""
@@ -199,20 +199,34 @@ def _check_endpoint(facts: Facts, spoke: Mapping[str, Any], at: Problems, *, has
                 f"cluster {name} has a public endpoint too, and outside its VPC its name resolves to that",
                 "make sure that the hub resolves names in the cluster's VPC, or use `endpoint: public`",
             )
-    elif not facts.public and listed and has_egress:
+    elif not facts.public and listed:
         here.error(
             f"cluster {name} has no public endpoint, so the hub's outbound addresses cannot help",
-            "connect the networks and set `endpoint: private`",
-        )
-    elif not facts.public and listed:
-        here.warn(
-            f"cluster {name} has only a private endpoint, and nothing here admits the hub to it",
-            f"set `endpoint: private`; if the hub is admitted already, set {at.word('allow_list')} false",
+            "connect the networks and set `endpoint: private`; or, if the hub is admitted already, set "
+            f"{at.word('allow_list')} to false",
         )
     elif listed and not has_egress and not is_open(facts.public_cidrs):
+        at.error(
+            f"cluster {name} admits only {listing(facts.public_cidrs, 5)}, and the hub has no `egress`, so "
+            "Argo CD would time out",
+            f"name its addresses; or, if the hub is admitted already, set {at.word('allow_list')} to false",
+        )
+
+
+def check_additions(facts: Facts, ranges: Iterable[str], at: Problems) -> None:
+    """Whether a cluster's `publicAccessCidrs` can admit the hub's ranges."""
+    if is_open(facts.public_cidrs):
+        return
+    name, wanted = quote(facts.name), listable(ranges, ipv6=facts.ipv6)
+    absent = allowlist.missing(facts.public_cidrs, wanted)
+    if not wanted:
+        at.error(f"the hub has only IPv6 ranges, which cannot reach cluster {name}", "give its IPv4 ones too")
+    elif absent and len(facts.public_cidrs) + len(absent) > LIMIT:
+        # Only state knows which entries this update frees, so it cannot be refused here.
         at.warn(
-            f"cluster {name} admits only {listing(facts.public_cidrs, 5)}, and the hub has no `egress`",
-            f"name its addresses; if the hub is admitted already, set {at.word('allow_list')} false",
+            f"cluster {name} admits {len(facts.public_cidrs)} of at most {LIMIT} ranges: no room for "
+            f"{listing(absent)}, unless they replace ranges that this stack added",
+            "remove ranges that are out of use, or give the hub fewer and wider ones",
         )
 
 
