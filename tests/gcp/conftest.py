@@ -11,7 +11,7 @@ from hubspoke.kube.survey import Survey
 from hubspoke.spoke import preflight
 from sandbox import pki
 from sandbox.clouds.gcp import Google
-from sandbox.clouds.plugin import Call
+from sandbox.clouds.plugin import Call, CloudError
 from sandbox.kubeconfig import b64
 
 
@@ -59,7 +59,10 @@ class Run(pulumi.runtime.Mocks):
         return args.name, args.inputs
 
     def call(self, args):
-        return self.google.invoke(Call(args.token), args.args)
+        try:
+            return self.google.invoke(Call(args.token), args.args)
+        except CloudError as error:  # Raised from here, it would fail the program even where it is caught.
+            return {}, [("", str(error))]
 
     def inputs(self, kind):
         return [each.inputs for each in self.declared if each.typ.endswith(f":{kind}")]

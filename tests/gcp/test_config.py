@@ -49,6 +49,8 @@ def nat(**fields):
         (nat(network="main", region="europe-west1-b"), "not a zone"),
         (nat(network="main", addresses={"a": "draining", "b": "reserved"}), "no address is active"),
         (nat(network="main", subnetworks=[]), "serve nothing"),
+        (nat(network=""), "gcpNat.network: '' is not a valid network"),
+        (nat(network="main", subnetworks=["10.0.0.0/22"]), "subnetworks[0]: '10.0.0.0/22' is not a valid"),
         (
             {"gke": None, "kubeconfig": "k", "context": "c", **nat(network="main", region="us-east1")},
             "project is not known",

@@ -55,6 +55,14 @@ def test_a_nat_without_fixed_public_addresses_is_refused(run, google, fields, wo
         run(existing(google, **fields), preview=True)
 
 
+@pytest.mark.parametrize(("gone", "words"), [("RouterNat", "NAT 'out'"), ("Address", "address 'ip-1'")])
+def test_what_cannot_be_read_is_refused_by_name(run, google, gone, words):
+    program = existing(google, natIps=[link(google, 1)])
+    google.resources = {id_: state for id_, state in google.resources.items() if state["kind"] != gone}
+    with pytest.raises(pulumi.RunError, match=f"(?s)hub: Pulumi could not read {words}.*fix: "):
+        run(program, preview=True)
+
+
 def test_a_provider_that_is_not_configured_yet_gives_an_unknown_list(run, google):
     google.invoke = lambda *_: {}
     assert run(existing(google), preview=True).value == "unknown"

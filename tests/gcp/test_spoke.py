@@ -9,8 +9,12 @@ import pytest
 import yaml
 
 import hubspoke
-from hubspoke.gcp import GkeSpoke
+from hubspoke.argocd.cluster_secret import Registered
+from hubspoke.gcp import AuthorizedNetworks, GkeSpoke
+from hubspoke.spoke import record
 from sandbox.clouds.gcp import project_number
+from sandbox.clouds.plugin import CloudError
+from sandbox.kubeconfig import b64
 
 ROOT = Path(__file__).parents[2]
 KUBECONFIG = json.dumps(
@@ -187,10 +191,58 @@ def test_a_full_list_is_refused_in_preview(run, cluster):
         run(one(cluster), preview=True)
 
 
-def standalone(path, **args):
+def test_a_hub_with_no_range_that_gke_takes_is_refused_and_keeps_its_entries(run, cluster):
+    only_ipv6 = one(cluster, hub={"egress": {"cidrs": ["2001:db8::/64"]}})
+    for program in (only_ipv6, standalone(lambda: cluster.path, lambda: pulumi.Output.from_input([]))):
+        with pytest.raises(pulumi.RunError, match="the hub has no IPv4 range"):
+            run(program, preview=True)
+    with pytest.raises(pulumi.RunError, match="there are no ranges"):
+        run(lambda: AuthorizedNetworks("eu", {"cluster": cluster.path, "cidrs": []}).cidrs)
+    cluster.networks.clear()
+    run(only_ipv6)
+
+
+def test_two_hubs_whose_stacks_have_one_name_do_not_take_each_others_entries(run, cluster):
+    runs = [run(one(cluster, hub={"name": name, "identity": {}})) for name in ("blue", "green")]
+    assert len({result.inputs("GkeAuthorizedNetworks")[0]["owner"] for result in runs}) == 2
+
+
+@pytest.mark.parametrize("side", ["hub", "spoke"])
+def test_a_fleet_project_that_cannot_be_read_is_refused_by_name(run, google, cluster, side):
+    def refuse(*_):
+        raise CloudError("Error 403")
+
+    google.invoke = refuse
+    cluster.body["fleet"] = {"membership": "projects/shop-fleet/locations/global/memberships/m"}
+    hub = {"kubeconfig": None, "identity": {}, "gke": {**cluster.entry, "operatorEndpoint": "gateway"}}
+    with pytest.raises(pulumi.RunError, match=r"could not read project 'shop-fleet'.*Error 403"):
+        run(fleet({}, **hub) if side == "hub" else one(cluster, endpoint="gateway", **KEYLESS))
+
+
+@pytest.mark.parametrize(
+    ("host", "gke", "egress", "lists"),
+    [
+        ("gke-1.europe-west1.gke.goog", {}, {"cidrs": [NAT]}, 0),
+        ("10.0.0.2", {}, {"cidrs": [NAT]}, 0),
+        ("10.0.0.2", {}, {"cidrs": [NAT], "internalCidrs": [PODS]}, 1),
+        ("192.0.2.2", {}, {"internalCidrs": [PODS]}, 0),
+        ("192.0.2.2", {"sourceCidrs": [NAT]}, {}, 1),
+    ],
+)
+def test_an_offline_spoke_whose_cluster_is_gone_declares_what_it_had(
+    run, google, cluster, monkeypatch, host, gke, egress, lists
+):
+    secret = {"metadata": {"name": "hubspoke-cluster-eu"}, "data": {"server": b64(f"https://{host}")}}
+    monkeypatch.setattr(hubspoke.Hub, "recorded", lambda *_: Registered(secret))
+    monkeypatch.setattr(record, "restored", lambda given, *_: given)
+    google.gke.clusters.clear()
+    assert len(allowed(run(one(cluster, gke, {"egress": egress}, offline=True)))) == lists
+
+
+def standalone(path, egress=lambda: [NAT], **args):
     def program():
         connection = hubspoke.Connection("hub", {"kubeconfig": KUBECONFIG})
-        hub = hubspoke.Hub("central", {"connection": connection, "egress": [NAT]})
+        hub = hubspoke.Hub("central", {"connection": connection, "egress": egress()})
         return GkeSpoke("eu", {"hub": hub, "cluster": path(), **args}).server
 
     return program

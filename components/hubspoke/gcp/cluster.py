@@ -30,6 +30,11 @@ class Cluster:
     pools_without_metadata: tuple[str, ...] = ()
     """The pools whose pods get the node's identity, as they lack the GKE metadata server."""
 
+    def guards(self, endpoint: str) -> bool:
+        """Whether only the authorized networks may use an endpoint."""
+        listed = endpoint == "public" or (endpoint == "private" and self.guards_private)
+        return listed and self.networks is not None
+
 
 def check_additions(cluster: Cluster, wanted: Sequence[str], at: Problems) -> None:
     """Report what GKE would refuse to add."""

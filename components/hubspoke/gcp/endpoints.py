@@ -93,10 +93,7 @@ def _check_admission(cluster: Cluster, endpoint: str, given: Mapping[str, Any], 
             f"the private endpoint admits only its own region, and the hub is in {quote(region)}",
             "run `gcloud container clusters update --enable-master-global-access`, or use `dns`",
         )
-    guarded = cluster.networks is not None and (
-        endpoint == "public" or (endpoint == "private" and cluster.guards_private)
-    )
-    if guarded and given.get("allow_list") is not False and not ranges(endpoint, given):
+    if cluster.guards(endpoint) and given.get("allow_list") is not False and not ranges(endpoint, given):
         what = "node and pod ranges" if endpoint == "private" else "outbound addresses"
         keys = ("internal_cidrs", "egress.internal_cidrs") if endpoint == "private" else ("egress", "egress")
         at.error(

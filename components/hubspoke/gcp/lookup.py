@@ -1,6 +1,8 @@
-"""Looks a cluster up for a component: at once for a plain name, and when it resolves for an Output."""
+"""Looks things up for a component: at once for a plain name, and when it resolves for an Output."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib import metadata
 from typing import Any
 
 import pulumi
@@ -8,7 +10,7 @@ import pulumi
 from hubspoke import extras
 from hubspoke.core import inputs
 from hubspoke.gcp.cluster import Cluster
-from hubspoke.problems import Problems, Refused
+from hubspoke.problems import Problem, Problems, Refused, printable
 from hubspoke.rules import gke
 
 
@@ -46,6 +48,40 @@ def examine(path: pulumi.Input[str], at: Problems, rule: Callable[[Cluster, Prob
         return result
 
     return then(run, path)
+
+
+@dataclass(frozen=True)
+class Asker:
+    """Calls pulumi-gcp's functions for a component, and refuses a failure at `at`, with `fix`."""
+
+    parent: pulumi.Resource
+    at: Problems
+    fix: str
+    waits: Any = None
+    """The component's `depends_on`."""
+
+    def ask(self, token: str, result: type, args: Mapping[str, Any], what: str) -> pulumi.Output[Any]:
+        settings: dict[str, Any] = {"parent": self.parent, "version": metadata.version("pulumi_gcp")}
+        if self.waits or inputs.has_pending(args):
+            # Only this form waits for resources that are yet to be made. Its failure cannot be caught.
+            later = pulumi.InvokeOutputOptions(depends_on=self.waits, **settings)
+            return pulumi.runtime.invoke_output(token, args, later, result)
+
+        async def call() -> Any:
+            try:
+                return await pulumi.runtime.invoke_async(
+                    token, args, pulumi.InvokeOptions(**settings), result
+                )
+            except Exception as error:  # The SDK raises nothing narrower.
+                raise unreadable(what, error, self.fix, self.at) from None
+
+        return inputs.lift(None).apply(lambda _: call())
+
+
+def unreadable(what: str, error: Exception, fix: str, at: Problems) -> pulumi.RunError:
+    """A provider's failure, as the error that Pulumi prints without a traceback."""
+    said = printable(" ".join(str(error).split()))
+    return pulumi.RunError(str(Problem(at.path, f"Pulumi could not read {what}: {said}", fix)))
 
 
 def then(function: Callable[..., Any], *values: Any) -> Any:

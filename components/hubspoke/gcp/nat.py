@@ -16,6 +16,10 @@ from hubspoke.rules import cidrs, gke, names
 
 _ADDRESS = re.compile(r"projects/([^/]+)/regions/([^/]+)/addresses/([^/]+)$")
 _BY_DNS = "reach the spokes by their `dns` endpoint, which needs no allow-list"
+_READ_FIX = (
+    "check the names, the region and the project (with Shared VPC, the host project), and that Pulumi has "
+    "compute.routers.get and compute.addresses.get there"
+)
 
 
 class _NatArgs(TypedDict, total=False):
@@ -137,26 +141,42 @@ class ExistingNat(pulumi.ComponentResource):
         given = inputs.checked(args, at, gke.check_nat)
         super().__init__("hubspoke:index:ExistingNat", name, None, opts)
         self._at = at
-        self._invoke = pulumi.InvokeOutputOptions(parent=self, depends_on=opts.depends_on if opts else None)
+        self._asker = lookup.Asker(self, at, _READ_FIX, opts.depends_on if opts else None)
         place: Any = {"project": args["project"], "region": args["region"]}
-        nat = gcp.compute.get_router_nat_output(
-            name=args["name"], router=args["router"], **place, opts=self._invoke
+        nat = self._ask(
+            "getRouterNat",
+            gcp.compute.GetRouterNatResult,
+            "NAT",
+            name=args["name"],
+            router=args["router"],
+            **place,
         )
         served = None
         if args.get("cluster") is not None:
-            router = gcp.compute.get_router_status_output(name=args["router"], **place, opts=self._invoke)
+            router = self._ask(
+                "getRouterStatus", gcp.compute.GetRouterStatusResult, "router", name=args["router"], **place
+            )
             listed = nat.apply(lambda found: [each.name for each in found.subnetworks or ()] or None)
             served = _check_hub(args["cluster"], router.network, listed, at)
         self.cidrs = lookup.after(nat.apply(self._addresses), given, served)
         self.register_outputs({})
+
+    def _ask(self, function: str, result: type, kind: str, **args: Any) -> pulumi.Output[Any]:
+        what = f"{kind} {quote(inputs.visible(args['name']))}"
+        return self._asker.ask(f"gcp:compute/{function}:{function}", result, args, what)
 
     def _addresses(self, nat: Any) -> Any:
         if nat.nat_ip_allocate_option is None and nat.type is None and pulumi.runtime.is_dry_run():
             return pulumi.UNKNOWN  # A provider whose settings are not known yet answers with nothing.
         at = Problems(self._at.path, self._at.spelling)
         found = [
-            gcp.compute.get_address_output(
-                project=project, region=region, name=name, opts=self._invoke
+            self._ask(
+                "getAddress",
+                gcp.compute.GetAddressResult,
+                "address",
+                project=project,
+                region=region,
+                name=name,
             ).address
             for project, region, name in address_names(nat, at)
         ]

@@ -80,17 +80,22 @@ class AuthorizedNetworks(pulumi.ComponentResource):
         *,
         described: pulumi.Input[Cluster] | None = None,
         at: Problems | None = None,
+        hub_name: str | None = None,
     ) -> None:
-        """`described` and `at` are for a caller that has looked the cluster up, and has its own place."""
+        """`described` and `at` are for a caller that has looked the cluster up, and has its own place.
+
+        `hub_name` keeps the entries apart from those of another hub whose project and stack have these names.
+        """
         at = at or Problems((name,))
         inputs.check_args(args, AuthorizedNetworksArgs, at)
         durations.check_duration(args.get("timeout"), at / "timeout")
         gke.check_path(inputs.visible(args["cluster"]), at / "cluster")
         cidrs.check_cidrs(inputs.visible(args["cidrs"]), at / "cidrs")
         inputs.report(at)
-        if described is None:
+        alone = described is None
+        if alone:
             described = lookup.examine(args["cluster"], at / "cluster", lambda cluster, _: cluster)
-        wanted = inputs.checked({"cidrs": args["cidrs"], "cluster": described}, at, _check)
+        wanted = inputs.checked({"cidrs": args["cidrs"], "cluster": described, "alone": alone}, at, _check)
         super().__init__("hubspoke:index:AuthorizedNetworks", name, None, opts)
         endpoint = args.get("endpoint") or "any"
         self.entries = Entries(
@@ -101,8 +106,8 @@ class AuthorizedNetworks(pulumi.ComponentResource):
                 "cidrs": wanted,
                 "endpoint": endpoint,
                 # The URN's value alone: as an Output, it would make this child wait for itself.
-                "owner": pulumi.Output.all(self.urn.future(), endpoint).apply(
-                    lambda both: names.digest(both, holders.OWNER_LENGTH)
+                "owner": pulumi.Output.all(self.urn.future(), endpoint, hub_name).apply(
+                    lambda parts: names.digest(parts, holders.OWNER_LENGTH)
                 ),
                 "timeout": durations.seconds(args.get("timeout") or "1h"),
             },
@@ -113,6 +118,8 @@ class AuthorizedNetworks(pulumi.ComponentResource):
 
 
 def _check(given: dict[str, Any], at: Problems) -> Any:
+    if given["alone"] and not given["cidrs"]:  # A spoke has none for an endpoint that no list guards.
+        (at / "cidrs").error("there are no ranges, so the hub would not be admitted", "give its addresses")
     wanted = cidrs.check_cidrs(given["cidrs"], at / "cidrs")
     if known(wanted) and known(given["cluster"]):
         check_additions(given["cluster"], wanted, at)

@@ -13,12 +13,14 @@ from hubspoke.gcp.cluster import Cluster
 from hubspoke.gcp.endpoints import Choice
 from hubspoke.gcp.identity import WorkloadIdentity
 from hubspoke.gcp.networks import AuthorizedNetworks
-from hubspoke.problems import Problems, known
+from hubspoke.problems import Problems, known, quote
 from hubspoke.rules import cidrs, gke, names
 
 CLUSTER_ROLE = "roles/container.clusterViewer"
 """Lets an identity sign in to a project's clusters, and do nothing there that RBAC does not grant."""
 GATEWAY_ROLE = "roles/gkehub.gatewayEditor"
+
+_PROJECT_FIX = "check the fleet's project, and that Pulumi has resourcemanager.projects.get there"
 
 
 class GkeSettings(TypedDict, total=False):
@@ -50,7 +52,7 @@ class GkeSettings(TypedDict, total=False):
 class GkeRoute(pulumi.ComponentResource):
     """The cloud half of a GKE spoke, which `GkeSpoke` and `Fleet` each put before a `Spoke`.
 
-    `given` holds `GkeSettings` and the spoke's own arguments, the hub's `egress` and `hub_region`.
+    `given` holds `GkeSettings` and the spoke's own arguments, the `hub`, its `egress` and `hub_region`.
     """
 
     def __init__(
@@ -58,7 +60,7 @@ class GkeRoute(pulumi.ComponentResource):
     ) -> None:
         """`choice` is a `Choice`, or an Output of one."""
         super().__init__("hubspoke:index:GkeRoute", name, None, opts)
-        self._name, self._given, self._choice = name, given, choice
+        self._name, self._given, self._choice, self._at = name, given, choice, at
         self._child = options.child(self, opts)
         self.membership = self._join_fleet() if "join_fleet" in given else None
         self.networks = self._admit(at)
@@ -106,7 +108,7 @@ class GkeRoute(pulumi.ComponentResource):
             endpoint = getattr(choice, side)
             if endpoint != "gateway":
                 return f"https://{choice.cluster.addresses[endpoint]}"
-            return lookup.then(lambda parts: _gateway(parts, self), self._member_of())
+            return lookup.then(lambda parts: _gateway(parts, self, self._at), self._member_of())
 
         return (
             lookup.then(server, self._choice),
@@ -129,16 +131,24 @@ class GkeRoute(pulumi.ComponentResource):
             ranges = [cidr for cidr in ranges if cidrs.network(cidr).version == 4]
             if values["endpoint"] == "private":
                 gke.check_internal(ranges, at)
+            if not ranges and values["guarded"] is True and all(map(known, values["ranges"])):
+                at.error(
+                    "the endpoint admits only authorized networks, and the hub has no IPv4 range to add, so "
+                    "Argo CD would time out",
+                    f"give one; or, if the hub is admitted already, set {at.word('allow_list')} to false",
+                )
             return ranges
 
         ranges = lookup.then(lambda chosen: endpoints.ranges(chosen, given), endpoint)
-        wanted: Any = inputs.checked({"ranges": ranges, "endpoint": endpoint}, at, usable)
+        guarded = lookup.then(lambda chosen: chosen.cluster.guards(chosen.hub), choice)
+        wanted: Any = inputs.checked({"ranges": ranges, "endpoint": endpoint, "guarded": guarded}, at, usable)
         return AuthorizedNetworks(
             self._name,
             {"cluster": given["cluster"], "cidrs": wanted, "endpoint": endpoint},
             self._child,
             described=lookup.then(lambda chosen: chosen.cluster, choice),
             at=Problems(at.path, at.spelling),
+            hub_name=given["hub"].hub_name,
         )
 
     def _grant(self, identity: WorkloadIdentity) -> list[pulumi.Resource]:
@@ -181,10 +191,7 @@ def kubeconfig(
     def write(choice: Choice, proxy_url: str | None) -> str:
         if choice.operator == "gateway":
             project, location, name = endpoints.membership(choice.cluster.membership) or ("", "", "")
-            number = (
-                project if project.isdigit() else gcp.organizations.get_project(project_id=project).number
-            )
-            server = endpoints.gateway_url(number, location, name)
+            server = endpoints.gateway_url(_project_number(project, at), location, name)
         else:
             server = f"https://{choice.cluster.addresses[choice.operator]}"
         return endpoints.kubeconfig(server, choice.ca_data(choice.operator), proxy_url)
@@ -193,15 +200,28 @@ def kubeconfig(
     return content
 
 
-def _gateway(membership: Any, parent: pulumi.Resource) -> Any:
+def _gateway(membership: Any, parent: pulumi.Resource, at: Problems) -> Any:
     """A membership's Connect Gateway URL, which names the fleet's project by number."""
     project, location, name = membership
     if project.isdigit():
         return endpoints.gateway_url(project, location, name)
-    found = gcp.organizations.get_project_output(project_id=project, opts=pulumi.InvokeOptions(parent=parent))
+    found = lookup.Asker(parent, at, _PROJECT_FIX).ask(
+        "gcp:organizations/getProject:getProject",
+        gcp.organizations.GetProjectResult,
+        {"projectId": project},
+        f"project {quote(project)}",
+    )
     return found.number.apply(
         lambda number: endpoints.gateway_url(number, location, name) if number else pulumi.UNKNOWN
     )
+
+
+def _project_number(project: str, at: Problems) -> str:
+    """For a caller that cannot wait."""
+    try:
+        return project if project.isdigit() else gcp.organizations.get_project(project_id=project).number
+    except Exception as error:  # The SDK raises nothing narrower.
+        raise lookup.unreadable(f"project {quote(project)}", error, _PROJECT_FIX, at) from None
 
 
 def _membership_id(path: str) -> str:

@@ -25,6 +25,8 @@ _FORMS = {
     "region": (_REGION, "a region, such as europe-west1, not a zone"),
     "cluster name": (_NAME % 38, "the name that `gcloud container clusters list` shows"),
     "resource name": (_NAME % 61, "at most 63 lower-case letters, digits and '-', starting with a letter"),
+    "network": (rf"(?:\S+/networks/)?{_NAME % 61}", "its name, or its link"),
+    "subnetwork": (rf"(?:\S+/subnetworks/)?{_NAME % 61}", "its name, or its link"),
     "account id": (r"[a-z][a-z0-9-]{4,28}[a-z0-9]", "6 to 30 lower-case letters, digits and '-'"),
     "service account": (
         r"[a-z0-9-]+@[a-z0-9.-]+\.gserviceaccount\.com",
@@ -80,6 +82,13 @@ def check_path(full_name: Any, at: Problems) -> None:
         )
 
 
+def endpoint_of(host: str) -> str | None:
+    """The endpoint that a registered host is, if it shows."""
+    if urls.ip_address(host):
+        return "private" if cidrs.covers(_INTERNAL, host) else "public"
+    return "dns" if host.endswith(".gke.goog") else None
+
+
 def check_internal(ranges: Iterable[str], at: Problems) -> None:
     if public := [cidr for cidr in ranges if not cidrs.covers(_INTERNAL, cidr)]:
         at.error(
@@ -130,6 +139,9 @@ def check_nat(given: Mapping[str, Any], at: Problems) -> None:
     check_form(given.get("region"), "region", at / "region")
     for key in ("router", "name"):
         check_form(given.get(key), "resource name", at / key)
+    check_form(given.get("network"), "network", at / "network")
+    for index, subnetwork in enumerate(given.get("subnetworks") or ()):
+        check_form(subnetwork, "subnetwork", (at / "subnetworks").key(index))
     addresses = given.get("addresses")
     for key, stage in (addresses or {}).items():
         names.check_dns_label(key, (at / "addresses").key(key))

@@ -79,6 +79,7 @@ def _given(wiring: Wiring, key: str) -> dict[str, Any]:
         **entry,
         **{name: value for name, value in cluster.items() if name not in ("project", "location", "name")},
         "cluster": gke.path(cluster),
+        "hub": wiring.hub,
         "identity": wiring.parts.get("gcp.identity"),
         "egress": wiring.egress,
         "internal_cidrs": plain(hub.egress.internal_cidrs) or None,
@@ -109,7 +110,8 @@ def _as_registered(wiring: Wiring, key: str, given: dict[str, Any]) -> Choice:
     """Stands for an offline spoke's cluster that cannot be used now. Every change to it is ignored."""
     recorded = wiring.hub.recorded([key, *given.get("former_keys", ())])
     host = recorded.server.removeprefix("https://") if recorded else ""
-    endpoint = given.get("endpoint") or ("public" if "egress" in given else "private")
+    likely = "public" if given.keys() & {"egress", "source_cidrs"} else "private"
+    endpoint = given.get("endpoint") or gke.endpoint_of(host) or likely
     cluster = Cluster(
         given["cluster"],
         ca_data=SYSTEM_ROOTS,
