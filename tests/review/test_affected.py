@@ -93,6 +93,56 @@ def test_a_stack_with_projects_follows_the_others_on_its_hub(infra):
     assert ([each["stack"] for each in found["stacks"]], found["followers"]) == (["prod.eu"], ["prod.hub"])
 
 
+def test_the_stacks_that_look_up_a_nat_come_after_the_one_that_changes_it(infra):
+    def egress(**nat):
+        return {"egress": {"gcpNat": nat}}
+
+    found = egress(router="router", name="nat")
+    write_stack(infra / "stacks", "prod.hub", {"own": managed()}, hub=egress(network="vpc"))
+    write_stack(infra / "stacks", "prod.eu", {"a": managed("a")}, hub=found)
+    write_stack(infra / "stacks", "staging", {"b": managed("b")}, hub={**found, "name": "staging"})
+    commit(infra.parent)
+    write_stack(infra / "stacks", "prod.hub", {"own": managed("other")}, hub=egress(network="vpc"))
+    assert affected(infra) == ["prod.hub"]
+    more = egress(network="vpc", addresses={"a": "active", "b": "reserved"})
+    write_stack(infra / "stacks", "prod.hub", {"own": managed()}, hub=more)
+    stacks = hubspoke("affected", infra, "--base", "main", "--json").json["stacks"]
+    assert {each["stack"]: each["hubWide"] for each in stacks} == {"prod.hub": True, "prod.eu": False}
+
+
+def test_the_stack_that_makes_the_hubs_identity_is_applied_first(infra):
+    for stack, identity in (("prod.eu", {}), ("staging", {"roleARN": "made by the other"})):
+        write_stack(infra / "stacks", stack, {"a": managed()}, hub={"identity": {"aws": identity}})
+    stacks = hubspoke("affected", infra, "--base", "main", "--json").json["stacks"]
+    assert [each["hubWide"] for each in stacks] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("broken", "mended"), [("{a: {}, a: {}}", "{a: {}}"), ("{a: {namespaces: }}", "{a: {namespaces: null}}")]
+)
+def test_mending_what_was_refused_counts_though_the_data_is_the_same(infra, broken, mended):
+    file = infra / "stacks" / "Pulumi.staging.yaml"
+    file.write_text(f"config:\n  hubspoke:spokes: {broken}")
+    commit(infra.parent)
+    file.write_text(f"config:\n  hubspoke:spokes: {mended}")
+    assert affected(infra) == ["staging"]
+
+
+def test_only_a_local_chart_keeps_a_folder_to_one_stack(infra):
+    sets = {"shop": application({}, chart="lib")}
+    write_stack(infra / "stacks", "prod.hub", hub={"install": {"chart": "./argo"}}, applications=sets)
+    commit(infra.parent)
+    for folder, expected in (("argo", ["prod.hub"]), ("lib", ALL)):
+        (infra / folder).mkdir()
+        (infra / folder / "file").touch()
+        assert affected(infra) == expected
+
+
+def test_another_suffix_is_no_removal(infra):
+    (infra / "stacks" / "Pulumi.staging.yaml").rename(infra / "stacks" / "Pulumi.staging.yml")
+    assert hubspoke("affected", infra, "--base", "main", "--json").json["removed"] == []
+
+
 def test_gitlab_gets_no_empty_matrix(infra):
     (infra / "eu.kubeconfig").touch()
     jobs = hubspoke("affected", infra, "--base", "main", "--format", "gitlab").json

@@ -46,6 +46,22 @@ def test_only_one_stack_declares_each_hub_wide_object(tmp_path):
     }
 
 
+def test_a_second_stack_that_makes_the_hubs_nat_or_identity_is_warned(tmp_path):
+    def warned(nat, identity):
+        nat |= {"project": "hub-prod", "region": "europe-west1"}
+        hub = {"egress": {"gcpNat": nat}, "identity": {"gcp": identity}}
+        for stack in ("one", "two"):
+            write_stack(tmp_path, stack, hub=hub)
+        problems = hubspoke("check", tmp_path, "--json").json["stacks"][1]["problems"]
+        return {problem["path"] for problem in problems if problem["severity"] == "warning"}
+
+    assert warned({"network": "vpc"}, {"project": "hub-prod"}) == {
+        "hubspoke:hub.egress.gcpNat",
+        "hubspoke:hub.identity.gcp",
+    }
+    assert not warned({"router": "r", "name": "n"}, {"serviceAccount": "a@hub-prod.iam.gserviceaccount.com"})
+
+
 def test_a_project_stands_for_its_own_stack_files(tmp_path, monkeypatch):
     stacks = project(tmp_path)
     monkeypatch.chdir(tmp_path)

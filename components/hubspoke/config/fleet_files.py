@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from hubspoke.argocd import cluster_secret
 from hubspoke.argocd.ownership import Claims
-from hubspoke.config import stack_file
+from hubspoke.config import stack_file, stack_paths
 from hubspoke.config.base import plain
 from hubspoke.config.checks import Checked
 from hubspoke.config.models import NAMESPACE, FleetConfig, HubConfig
@@ -17,7 +17,7 @@ from hubspoke.config.spoke import SpokeConfig
 from hubspoke.config.stack_paths import HUB_WIDE_SECTIONS, HUB_WIDE_SETTINGS, stack_name
 from hubspoke.kube import documents, kubeconfig
 from hubspoke.kube.documents import Document
-from hubspoke.problems import Problems, Refused, camel, known, printable, quote
+from hubspoke.problems import Problems, Refused, camel, known, quote
 
 
 @dataclass
@@ -42,6 +42,12 @@ class StackFile:
             return documents.parse(self.text)
         except Refused:
             return Document()
+
+    def written(self, section: str) -> Any:
+        """A section as it is written, with each secure value's ciphertext."""
+        data = self.document.data
+        config = data.get("config") if isinstance(data, dict) else None
+        return config.get(NAMESPACE + section) if isinstance(config, dict) else None
 
     @cached_property
     def hub(self) -> tuple[str, ...]:
@@ -86,12 +92,7 @@ def check_files(paths: Iterable[Path]) -> list[StackFile]:
 
 def refuse_errors(files: Iterable[StackFile]) -> None:
     """For a command that would mislead if it went on with part of a file."""
-    errors = [
-        replace(problem, cause=f"{problem.cause} (in {printable(file.path)})")
-        for file in files
-        for problem in file.checked.errors
-    ]
-    if errors:
+    if errors := [error for file in files for error in stack_paths.in_file(file.path, file.checked.errors)]:
         raise Refused(errors)
 
 
@@ -164,4 +165,13 @@ def _check_hub_wide(file: StackFile, holders: dict[Any, tuple[StackFile, str]], 
             at.error(
                 f"stack {quote(first.name)} declares this too, on the same hub",
                 "keep hub-wide objects in one stack; the others only register spokes",
+            )
+    for group, key in stack_paths.cloud_objects(file.written("hub")):
+        at = top.key(NAMESPACE + "hub").key(group).key(key)
+        first, _ = holders.setdefault(at.path, (file, ""))
+        if first is not file:
+            # Only a warning, since under other names or in another account both can exist.
+            at.warn(
+                f"stack {quote(first.name)} makes this too, for the same hub",
+                "name the one that it makes, by `router` and `name`, `roleARN` or `serviceAccount`",
             )

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from hubspoke.kube import documents
-from hubspoke.problems import Refused, quote
+from hubspoke.problems import Problem, Refused, printable, quote
 
 # Pulumi's own rule for a stack's name, so that the name is safe in a CI matrix.
 _STACK_FILE = re.compile(r"Pulumi\.([A-Za-z0-9_.-]{1,100})(?<!\.deploy)\.ya?ml")
@@ -14,6 +16,27 @@ PROJECT_FILES = ("Pulumi.yaml", "Pulumi.yml")
 HUB_WIDE_SETTINGS = ("install", "ksops", "networkPolicy")
 HUB_WIDE_SECTIONS = ("repositories", "credentials", "projects", "applications")
 """With the settings under `hub` above, what only one of a hub's stacks may declare."""
+
+
+def cloud_objects(hub: Any) -> list[tuple[str, str]]:
+    """The keys of a `hubspoke:hub`, as written, that make its NAT or identity and do not just name one."""
+
+    def part(*keys: str) -> dict[str, Any] | None:
+        value = hub
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value if isinstance(value, dict) else None
+
+    made = [("egress", "gcpNat")] if (part("egress", "gcpNat") or {}).get("network") else []
+    for cloud, existing in (("aws", "roleARN"), ("gcp", "serviceAccount")):
+        if (identity := part("identity", cloud)) is not None and not identity.get(existing):
+            made.append(("identity", cloud))
+    return made
+
+
+def in_file(path: Path, problems: Iterable[Problem]) -> list[Problem]:
+    """For a refusal that would not otherwise say which file it is about."""
+    return [replace(problem, cause=f"{problem.cause} (in {printable(path)})") for problem in problems]
 
 
 def is_stack_file(path: Path) -> bool:
@@ -34,7 +57,10 @@ def stacks_folder(folder: Path) -> Path:
     """A project's `stackConfigDir`; any other folder is taken to hold stack files itself."""
     for name in PROJECT_FILES:
         if (folder / name).is_file():
-            project = documents.parse(documents.read_file(folder / name)).data
+            try:
+                project = documents.parse(documents.read_file(folder / name)).data
+            except Refused as refusal:
+                raise Refused(in_file(folder / name, refusal.problems)) from None
             return folder / str((isinstance(project, dict) and project.get("stackConfigDir")) or "")
     return folder
 

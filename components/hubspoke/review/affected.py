@@ -100,12 +100,28 @@ def affected(project: Path, base: str | None, ignored: Sequence[str] = ()) -> Af
     for path, readers in _readers(others, files, root, [*IGNORED, *ignored]):
         for reader in readers:
             reasons.setdefault(reader, f"{printable(os.path.relpath(path, root))} changed")
-    gone = (path for path, text in before.items() if path not in files and stack_paths.is_ours(text))
+    for path in own:
+        for reader in _nat_readers(path, before.get(path, ""), files):
+            reasons.setdefault(reader, f"stack {stack_paths.stack_name(path)} changes the hub's NAT")
+    had = {stack_paths.stack_name(path) for path, text in before.items() if stack_paths.is_ours(text)}
     return _selected(
         list(files.values()),
         {files[path]: reason for path, reason in reasons.items()},
-        list(map(stack_paths.stack_name, gone)),
+        sorted(had - set(map(stack_paths.stack_name, files))),
     )
+
+
+def _nat_readers(path: Path, earlier: str, files: Iterable[Path]) -> list[Path]:
+    """If this stack changes a NAT that it makes: the stacks that put its addresses on their allow-lists."""
+    if "gcpNat" not in earlier:
+        return []
+    old, new = _parsed(earlier), _data(path)
+    was, now = (_config(data, "hub", "egress", "gcpNat") for data in (old, new))
+    if was == now or not dig(was, "network"):
+        return []
+    return [
+        file for file in files if _mentions(file, "gcpNat") and _hub(_data(file)) in map(_hub, (old, new))
+    ]
 
 
 def _selected(every: list[Path], reasons: dict[Path, str], removed: list[str]) -> Affected:
@@ -155,20 +171,32 @@ def _readers(
 
 
 def _named_files(file: Path, root: Path) -> set[Path]:
-    """The kubeconfigs and the local chart that a stack file names."""
+    """The kubeconfigs and the local chart that a stack file names, and what links among them lead to."""
 
-    def walk(value: Any) -> Iterator[str]:
+    def kubeconfigs(value: Any) -> Iterator[str]:
         for key, item in value.items() if isinstance(value, dict) else ():
-            if key in ("kubeconfig", "chart") and isinstance(item, str):
+            if key == "kubeconfig" and isinstance(item, str):
                 yield item
-            yield from walk(item)
+            yield from kubeconfigs(item)
 
-    return {Path(os.path.normpath(root / name)) for name in set(walk(_data(file)))} - {root, *root.parents}
+    data = _data(file)
+    chart = str(_config(data, "hub", "install", "chart"))
+    names = {str(file), *kubeconfigs(data), *([chart] if chart.startswith((".", "/")) else [])}
+    paths = [root / name for name in names if "\0" not in name]
+    found = {Path(follow(path)) for path in paths for follow in (os.path.normpath, os.path.realpath)}
+    return found - {root, *root.parents}
 
 
 def _data(file: Path) -> Any:
     try:
-        return documents.parse(documents.read_file(file)).data
+        return _parsed(documents.read_file(file))
+    except Refused:
+        return None
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return documents.parse(text).data
     except Refused:
         return None
 
@@ -180,8 +208,10 @@ def _same(text: str, file: Path) -> bool:
     except Refused:
         return False
     # As JSON, since to Python `true` equals 1.
-    texts = {json.dumps(document.data, sort_keys=True) for document in (old, new)}
-    return len(texts) == 1 and old.altered == new.altered and not new.repeated
+    if len({json.dumps(document.data, sort_keys=True) for document in (old, new)}) > 1:
+        return False
+    # These decide whether the same data is refused.
+    return old.altered == new.altered and {*old.blank} == {*new.blank} and not (old.repeated or new.repeated)
 
 
 def _stack(file: Path, data: Any, reason: str) -> Stack:
@@ -190,5 +220,6 @@ def _stack(file: Path, data: Any, reason: str) -> Stack:
         not _config(data, "spokes")
         or any(_config(data, section) for section in stack_paths.HUB_WIDE_SECTIONS)
         or any(_config(data, "hub", key) is not None for key in stack_paths.HUB_WIDE_SETTINGS)
+        or bool(stack_paths.cloud_objects(_config(data, "hub")))
     )
     return Stack(name, name.partition(".")[0] or name, str(file), hub_wide, reason)

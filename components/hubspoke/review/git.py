@@ -32,7 +32,7 @@ class Baseline:
         existed = self.files()
         paths = [path for path in paths if path in existed]
         wanted = "".join(f"{self.commit}:{path.relative_to(self.root).as_posix()}\n" for path in paths)
-        answer = self._git("cat-file", "--batch", stdin=os.fsencode(wanted))
+        answer = self._git("cat-file", "--batch", "--follow-symlinks", stdin=os.fsencode(wanted))
         texts, start = {}, 0
         for path in paths:
             body = answer.index(b"\n", start) + 1
