@@ -1,6 +1,5 @@
 """`hubspoke diff` between two revisions of stack files, with no credential."""
 
-import json
 import re
 import shutil
 
@@ -10,31 +9,14 @@ from sandbox import Authority
 from tests.review.helpers import (
     SECURE,
     application,
-    commit,
-    git,
     hubspoke,
     managed,
-    project,
     supplied,
     told,
-    write_stack,
 )
 
 GKE = {"gke": {"project": "shop-prod", "location": "europe-west1", "name": "eu"}}
 NO_APPLICATIONS = "is deregistered: Argo CD stops managing it"
-
-
-@pytest.fixture
-def diff(tmp_path):
-    """Each side is a stack's spokes, or `write_stack`'s arguments for each of several stacks."""
-
-    def run(before, after, *options):
-        for side, stacks in (("old", before), ("new", after)):
-            for stack, sections in (stacks if "prod" in stacks else {"prod": {"spokes": stacks}}).items():
-                write_stack(tmp_path / side, stack, **sections)
-        return hubspoke("diff", tmp_path / "new", "--old", tmp_path / "old", *(options or ["--json"]))
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -69,6 +51,12 @@ def diff(tmp_path):
             supplied(),
             {"server": "https://vendor.example", "execProviderConfig": {"command": "login"}},
             ["its authentication changes from `bearerToken` to `execProviderConfig`", "its credential"],
+        ),
+        (supplied(secretName="adopted"), supplied(), []),
+        (
+            supplied(labels={"env": SECURE}),
+            supplied(labels={"env": {"secure": "v1:next"}}),
+            ["other settings change: `labels`"],
         ),
         (managed(), managed(token={"rotation": "b"}), ["its token is rotated"]),
         (managed(), managed(token={"maxAge": "30d"}), ["other settings change: `token.maxAge`"]),
@@ -160,52 +148,59 @@ def test_another_hub_namespace_and_a_removed_application_are_dangers(diff):
     assert [line.partition("]")[0] for line in lines[1:]] == ["[replaced", "[hub object removed"]
 
 
-def fleet(spoke, **applications):
-    return {"prod": {"applications": applications}, "prod.eu": {"spokes": spoke and {"a": spoke}}}
+@pytest.mark.parametrize("cloud", [GKE, {"eks": {"name": "us", "region": "us-east-1"}, "auth": "token"}])
+@pytest.mark.parametrize("change", [{"proxyUrl": "http://proxy.example"}, {"allowList": False}])
+def test_a_spoke_that_stops_listing_the_hub_loses_its_entries(diff, cloud, change):
+    hub = {"egress": {"cidrs": ["203.0.113.7/32"]}}
+    sides = ({"prod": {"hub": hub, "spokes": {"a": cloud | more}}} for more in ({}, change))
+    assert "[allow-list entry removed] its allow-list loses `203.0.113.7/32`" in told(diff(*sides))["a"]
 
 
-def test_a_label_takes_a_spoke_out_of_a_set_that_another_stack_declares(diff):
-    sets = {
-        "shop": application({"env": "prod"}, preserveResourcesOnDeletion=False),
-        "logs": application({"env": "prod"}),
-        "test": application({"env": "dev"}),
-        "every": application({}),
-    }
-    before, after = (fleet(managed(name="Edge 1", labels={"env": env}), **sets) for env in ("prod", "dev"))
-    assert told(diff(before, after))["a"][1:] == [
-        "[Applications removed] leaves ApplicationSet `logs`: Application `logs-edge-1` is deleted, "
-        "and the workloads stay, unmanaged",
-        "[Applications removed] leaves ApplicationSet `shop`: Application `shop-edge-1` is deleted, "
-        "and the workloads **are deleted too**",
-        "joins ApplicationSet `test`",
-    ]
+def test_a_nat_of_the_same_name_in_another_region_has_other_addresses(diff):
+    nats = ({"project": "hub-prod", "region": f"europe-west{n}", "router": "r", "name": "n"} for n in (1, 4))
+    sides = ({"prod": {"hub": {"egress": {"gcpNat": nat}}, "spokes": {"a": GKE}}} for nat in nats)
+    assert told(diff(*sides))["a"][1].startswith("[allow-list entry removed]")
 
 
-def test_a_changed_selector_a_new_name_and_a_removal_take_applications_too(diff):
-    spoke, shop = managed(labels={"env": "prod"}), application({"env": "prod"})
-    for after in (
-        fleet(spoke, shop=application({"env": "dev"})),
-        fleet({**spoke, "name": "other"}, shop=shop),
-        fleet(None, shop=shop),
-    ):
-        assert "Application `shop-a` is deleted" in told(diff(fleet(spoke, shop=shop), after))["a"][-1]
+NAT = {"project": "hub-prod", "region": "europe-west1", "network": "vpc"}
 
 
-def test_sets_that_no_stack_declares_come_from_manifests(diff, tmp_path):
-    clusters = {"clusters": {"selector": {"matchExpressions": [{"key": "addon", "operator": "Exists"}]}}}
-    spec = {
-        "generators": [{"matrix": {"generators": [{"list": {"elements": []}}, clusters]}}],
-        "template": {"metadata": {"name": "{{ .part }}-{{name}}-{{metadata.labels.addon}}"}},
-    }
-    manifest = json.dumps({"kind": "ApplicationSet", "metadata": {"name": "addons"}, "spec": spec})
-    (tmp_path / "apps").mkdir()
-    (tmp_path / "apps" / "sets.yaml").write_text(f"kind: ConfigMap\n---\n{manifest}\n")
-    (tmp_path / "apps" / "chart.yaml").write_text("kind: ApplicationSet\n{{- if .Values.on }}\n")
-    sides = {"a": managed(labels={"addon": "x"})}, {"a": managed()}
-    assert "`--sets`" in diff(*sides).json["notes"][0]
-    assert (
-        "Application `{{ .part }}-a-x`" in told(diff(*sides, "--json", "--sets", tmp_path / "apps"))["a"][1]
-    )
+@pytest.mark.parametrize(
+    ("before", "after", "gone"),
+    [
+        ({"install": {}}, {}, "install"),
+        ({"install": {}}, {"install": {"patch": ["settings"]}}, "install"),
+        ({"install": {"patch": ["settings"]}}, {}, "install.patch"),
+        ({"install": {"patch": []}}, {}, None),
+        ({"install": {}}, {"install": {"shards": 2}}, None),
+        ({"networkPolicy": {}}, {}, "networkPolicy"),
+        ({"ksops": {"ageSecret": "keys"}}, {}, "ksops"),
+        (
+            {"identity": {"gcp": {"project": "hub-prod"}}},
+            {"identity": {"gcp": {"serviceAccount": "argocd@hub-prod.iam.gserviceaccount.com"}}},
+            "identity.gcp",
+        ),
+        (
+            {"egress": {"gcpNat": NAT}},
+            {"egress": {"gcpNat": {**NAT, "addresses": {"b": "active"}}}},
+            "gcpNat hub-prod/europe-west1/vpc/a",
+        ),
+    ],
+)
+def test_what_a_stack_stops_making_for_the_hub_is_a_danger(diff, before, after, gone):
+    lines = told(diff({"prod": {"hub": before}}, {"prod": {"hub": after}}))[None]
+    assert lines[1:] == ([f"[hub object removed] what it made for `{gone}` is removed"] if gone else [])
+
+
+def test_an_application_that_becomes_a_set_is_deleted(diff):
+    single = {key: value for key, value in application({}).items() if key != "selector"}
+    sides = ({"prod": {"applications": {"shop": entry}}} for entry in (single, application({})))
+    assert told(diff(*sides))[None][0].startswith("[hub object removed] application `shop` is deleted")
+
+
+def test_files_alone_never_promise_that_nothing_changes(diff):
+    ran = diff({"a": managed()}, {"a": managed()})
+    assert ran.json["changes"] == [] and "show only in a preview" in ran.json["notes"][0]
 
 
 def moved(spoke, again):
@@ -265,41 +260,6 @@ def test_a_file_with_errors_is_reported_and_never_read_as_a_removal(diff):
     ran = diff({"a": managed()}, {"a": {"namespaces": "shop"}})
     assert (ran.code, ran.json["changes"]) == (1, [])
     assert "expected a list" in ran.json["failures"][0]["text"]
-
-
-def test_a_branch_is_compared_with_where_it_left_its_base(tmp_path):
-    stacks = project(tmp_path / "infra")
-    write_stack(stacks, "prod", {"a": managed("a")})
-    write_stack(stacks, "old", {"b": managed("b")})
-    commit(tmp_path)
-    git(tmp_path, "branch", "change")
-    write_stack(stacks, "prod", {"a": managed("a"), "later": managed("later")})
-    commit(tmp_path)
-    git(tmp_path, "switch", "--quiet", "change")
-    write_stack(stacks, "prod", {"a": managed("a", access="read-only")})
-    (stacks / "Pulumi.old.yaml").unlink()
-    lines = told(hubspoke("diff", tmp_path / "infra", "--base", "main", "--json"))
-    assert set(lines) == {None, "a"} and "its file is deleted, which removes nothing" in lines[None][0]
-    assert set(told(hubspoke("diff", stacks / "Pulumi.prod.yaml", "--base", "main", "--json"))) == {"a"}
-
-
-@pytest.mark.parametrize(
-    ("options", "cause"),
-    [
-        ([], "no single thing to compare with"),
-        (["--base", "absent"], "cannot compare with 'absent'"),
-        (["--base=--output=x"], "cannot compare with"),
-        (["--base", "main", "typo.yaml"], "'typo.yaml' cannot be read"),
-        (["--preview", "absent.json"], "cannot be read"),
-        (["--base", "main", "--live"], "has no kubeconfig file on this machine"),
-    ],
-)
-def test_what_cannot_run_exits_2(tmp_path, monkeypatch, options, cause):
-    write_stack(project(tmp_path), "prod")
-    commit(tmp_path)
-    monkeypatch.chdir(tmp_path)
-    ran = hubspoke("diff", ".", *options)
-    assert ran.code == 2 and cause in ran.stderr
 
 
 def test_the_manuals_comment_and_diagram_are_what_the_commands_print(tmp_path, pytestconfig):

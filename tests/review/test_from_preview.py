@@ -155,6 +155,24 @@ def test_a_hub_secret_that_is_replaced_is_a_danger(diff):
     assert told(diff(registration("replace", same, same)))["edge"][0].startswith("[replaced]")
 
 
+def test_the_parts_of_a_replacement_do_not_hide_it(diff):
+    """As `--show-replacement-steps` lists them."""
+    role = "kubernetes:rbac.authorization.k8s.io/v1:ClusterRole"
+    old, new = {"rules": []}, {"rules": [{"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"]}]}
+    steps = (("create-replacement", new), ("replace", new), ("delete-replaced", None))
+    assert dangers(told(diff(*(step(op, "SpokeAccess", role, old, after) for op, after in steps))))
+
+
+def test_another_hub_is_a_danger_though_its_preview_shows_nothing(tmp_path):
+    """A connection keeps its identity whatever its context, so every object is `same`."""
+    write_stack(tmp_path / "old", "prod")
+    write_stack(tmp_path / "new", "prod", hub={"context": "other"})
+    steps = registration("same", {"labels": {}}, {"labels": {}})
+    (tmp_path / "prod.json").write_text(json.dumps({"steps": steps, "changeSummary": {}}))
+    ran = hubspoke("diff", tmp_path / "new", "--old", tmp_path / "old", "--preview", tmp_path, "--json")
+    assert [line[:10] for line in told(ran)[None]] == ["[replaced]"]
+
+
 def test_what_is_unknown_is_never_taken_for_unchanged(diff):
     old = {"labels": {"env": "prod"}, "annotations": {"hubspoke/name": "edge"}}
     ranges = "pulumi-python:dynamic/hubspoke:EksPublicAccess"

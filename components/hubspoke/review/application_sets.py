@@ -2,31 +2,42 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hubspoke.argocd import applications, destinations, selectors, stamps
 from hubspoke.argocd.cluster_secret import Registered
+from hubspoke.config import stack_paths
 from hubspoke.kube import documents
-from hubspoke.problems import Refused, known, quote
+from hubspoke.problems import UNKNOWN, Problem, Refused, known, quote
 from hubspoke.review.data import dig
 from hubspoke.review.model import SpokeState
 from hubspoke.rules import pem
 
 Spec = Mapping[str, Any]
 
-_PARAMETER = re.compile(
-    r"""\{\{-?\s*(?:index\s+\.(metadata\.labels)\s+"([^"]+)"|\.?([\w./-]+))\s*(\|\s*normalize\s*)?-?\}\}"""
-)
+_PARAMETER = re.compile(r"\{\{-?\s*\.?([\w./-]+)\s*(\|\s*normalize\s*)?-?\}\}")
+_INDEX = re.compile(r'''index\s+(\.[\w.]+)\s+"([^"]+)"''')
+
+
+class Revised(NamedTuple):
+    """An ApplicationSet before and after. Either may be absent."""
+
+    name: str
+    before: Spec | None
+    after: Spec | None
 
 
 @dataclass
 class Elsewhere:
     """What a hub holds that no stack declares, such as the sets that a root Application syncs."""
 
-    sets: dict[str, Spec] = field(default_factory=dict)
+    sets: list[Revised] = field(default_factory=list)
+    """A name may repeat, as in a folder with one for each environment."""
     applications: list[Mapping[str, Any]] = field(default_factory=list)
+    unread: list[Path] = field(default_factory=list)
+    """Files that may hold a set, and are not plain YAML."""
 
     def add(self, objects: Iterable[Any]) -> None:
         for item in objects:
@@ -34,9 +45,34 @@ class Elsewhere:
             if isinstance(items := dig(item, "items"), list):
                 self.add(items)
             elif kind == "ApplicationSet" and isinstance(name, str) and isinstance(spec, dict):
-                self.sets[name] = spec
+                self.sets.append(Revised(name, spec, spec))
             elif kind == "Application" and name and isinstance(dig(spec, "destination"), dict):
                 self.applications.append(item)
+
+    def read(self, path: Path) -> None:
+        """Add the objects in a file, or in those files under a folder that hold a set."""
+        if not path.is_dir():
+            if problems := self._add_text(documents.read_file(path)):
+                raise Refused(stack_paths.in_file(path, problems))
+            return
+        for file in sorted(path.rglob("*")):
+            if file.suffix in (".yaml", ".yml", ".json") and file.is_file():
+                try:
+                    if self._add_text(documents.read_file(file), holding="ApplicationSet"):
+                        self.unread.append(file)  # A Helm template, for one.
+                except Refused:
+                    self.unread.append(file)
+
+    def _add_text(self, text: str, holding: str = "") -> list[Problem]:
+        """Add each document that can be read, and return what is wrong with the others."""
+        problems, start = [], 0
+        for part in re.split(r"^---(?=\s|$)", text, flags=re.MULTILINE):
+            try:
+                self.add([documents.parse(part).data] if holding in part else [])
+            except Refused as refusal:
+                problems += [replace(each, line=each.line and each.line + start) for each in refusal.problems]
+            start += part.count("\n")
+        return problems
 
     def made_by(self, name: str, spoke: SpokeState) -> list[str]:
         """The Applications that a set has in fact made for a spoke, where they were read."""
@@ -50,24 +86,6 @@ class Elsewhere:
         )
 
 
-def manifests(path: Path) -> Iterator[Any]:
-    """The objects in a file, or in those files under a folder that are plain YAML and hold a set."""
-    if not path.is_dir():
-        yield from _objects(documents.read_file(path))
-        return
-    for file in sorted(path.rglob("*")):
-        if file.suffix in (".yaml", ".yml", ".json") and file.is_file():
-            try:
-                if "ApplicationSet" in (text := documents.read_file(file)):
-                    yield from _objects(text)
-            except Refused:  # A Helm template, for one.
-                continue
-
-
-def _objects(text: str) -> list[Any]:
-    return [documents.parse(part).data for part in re.split(r"^---(?=\s|$)", text, flags=re.MULTILINE)]
-
-
 def selects(name: str, spec: Spec, spoke: SpokeState) -> bool:
     try:
         return selectors.generates(spec, spoke.labels)
@@ -77,17 +95,54 @@ def selects(name: str, spec: Spec, spoke: SpokeState) -> bool:
 
 
 def application_name(spec: Spec, spoke: SpokeState) -> str:
-    """The template's name with what the spoke supplies. Other parameters stay as they are written."""
+    """The template's name with the spoke's name and labels. Other parameters stay as they are written."""
+    values = _shown_parameters(spoke)
+
+    def fill(match: re.Match[str]) -> str:
+        plain = _PARAMETER.fullmatch(_INDEX.sub(r"\1.\2", match[0]))
+        if plain is None or (value := values.get(plain[1])) is None:
+            return match[0]
+        return _normalized(value) if plain[2] else value
+
+    return re.sub(r"\{\{.*?\}\}", fill, str(dig(spec, "template", "metadata", "name") or ""))
+
+
+def renames(spec: Spec, old: SpokeState, new: SpokeState) -> bool:
+    """Whether the spoke changes a parameter in those parts of the name that stay as they are written."""
+    used = _parameters_in(application_name(spec, new))
+    for key, text in _values(spec):
+        used |= _parameters_in(str(text)) if f"values.{key}" in used else set()
+    before, after = _parameters(old), _parameters(new)
+    pairs = ((before.get(name), after.get(name)) for name in used)
+    return any(UNKNOWN not in pair and pair[0] != pair[1] for pair in pairs)
+
+
+def _shown_parameters(spoke: SpokeState) -> dict[str, str]:
     name = spoke.facts.get(stamps.NAME)
     name = name if known(name) else spoke.key
     values = {f"metadata.labels.{key}": str(value) for key, value in spoke.labels.items() if known(value)}
-    values |= {"name": name, "nameNormalized": _normalized(name)}
+    return values | {"name": name, "nameNormalized": _normalized(name)}
 
-    def fill(match: re.Match[str]) -> str:
-        value = values.get(match[3] or f"{match[1]}.{match[2]}")
-        return match[0] if value is None else _normalized(value) if match[4] else value
 
-    return _PARAMETER.sub(fill, str(dig(spec, "template", "metadata", "name") or ""))
+def _parameters(spoke: SpokeState) -> dict[str, Any]:
+    values = {f"metadata.annotations.{key}": value for key, value in spoke.annotations.items()}
+    values |= {"server": spoke.facts.get(stamps.SERVER), "project": spoke.facts.get(stamps.PROJECT)}
+    return values | _shown_parameters(spoke)
+
+
+def _parameters_in(template: str) -> set[str]:
+    actions = " ".join(re.findall(r"\{\{.*?\}\}", _INDEX.sub(r"\1.\2", template)))
+    return set(re.findall(r"\w[\w./-]*", actions))
+
+
+def _values(generator: Any) -> Iterator[tuple[str, Any]]:
+    """The `values` of each cluster generator, which may be templates themselves."""
+    if isinstance(values := dig(generator, "clusters", "values"), dict):
+        yield from values.items()
+    for holder in (generator, dig(generator, "matrix"), dig(generator, "merge")):
+        if isinstance(parts := dig(holder, "generators"), list):
+            for part in parts:
+                yield from _values(part)
 
 
 def _normalized(name: str) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from hubspoke.argocd import stamps
 from hubspoke.problems import known
 from hubspoke.review import spoke_changes
-from hubspoke.review.application_sets import Elsewhere
+from hubspoke.review.application_sets import Elsewhere, Revised
 from hubspoke.review.model import Change, Danger, Entry, Report, SpokeState, StackChange
 from hubspoke.review.text import code, codes
 
@@ -18,7 +19,7 @@ class _Placed(NamedTuple):
 
 
 def compare(stacks: Sequence[StackChange], elsewhere: Elsewhere | None = None) -> Report:
-    report = Report()
+    report, elsewhere = Report(), elsewhere or Elsewhere()
     hubs: dict[tuple[str, ...], list[StackChange]] = defaultdict(list)
     for stack in stacks:
         hubs[stack.hub].append(stack)
@@ -26,13 +27,18 @@ def compare(stacks: Sequence[StackChange], elsewhere: Elsewhere | None = None) -
         if stack.hub_wide:
             report.entries.append(Entry(stack.name, None, stack.hub_wide))
     for group in hubs.values():
-        _compare_hub(group, elsewhere or Elsewhere(), report)
+        _compare_hub(group, elsewhere, report)
     touched = {entry.stack for entry in report.entries}
+    if not (touched or report.failures or any(stack.previewed for stack in stacks)):
+        touched = {stack.name for stack in stacks}  # The change may be to the program.
     if unpreviewed := [stack.name for stack in stacks if stack.name in touched and not stack.previewed]:
         report.notes.append(
             f"Compared from the stack files alone: {codes(unpreviewed)}. What comes from a kubeconfig, "
             "a cloud or the program, and a token that is due by age, show only in a preview."
         )
+    if elsewhere.unread:
+        files = codes(elsewhere.unread)
+        report.notes.append(f"Not plain YAML, so an ApplicationSet in them may be missed: {files}.")
     report.entries.sort(key=lambda entry: (entry.stack, entry.key or ""))
     report.notes = list(dict.fromkeys(report.notes))
     return report
@@ -41,8 +47,10 @@ def compare(stacks: Sequence[StackChange], elsewhere: Elsewhere | None = None) -
 def _compare_hub(stacks: list[StackChange], elsewhere: Elsewhere, report: Report) -> None:
     before = {name: spec for stack in stacks for name, spec in stack.before.sets.items()}
     after = {name: spec for stack in stacks for name, spec in stack.after.sets.items()}
-    others = {name: spec for name, spec in elsewhere.sets.items() if name not in {*before, *after}}
-    before, after = before | others, after | others
+    declared = {*before, *after}
+    revised = [Revised(name, before.get(name), after.get(name)) for name in declared]
+    revised += [each for each in elsewhere.sets if each.name not in declared]
+    revised.sort(key=lambda each: each.name)
     same_sets = before == after
     for was, now in _pairs(stacks):
         if was == now and same_sets:
@@ -50,14 +58,18 @@ def _compare_hub(stacks: list[StackChange], elsewhere: Elsewhere, report: Report
         old, new = was.spoke if was else None, now.spoke if now else None
         changes = list(_changes(was, now))
         stays = old if old and old.retained and not new else new
-        changes += spoke_changes.deployments(old, stays, before, after, elsewhere)
-        if old and new and old.labels != new.labels and not elsewhere.sets:
+        changes += dict.fromkeys(spoke_changes.deployments(old, stays, revised, elsewhere))
+        if old and new and _selected_by(old) != _selected_by(new) and not elsewhere.sets:
             report.notes.append(
-                "Labels were held against the ApplicationSets that the stacks declare. For others, "
-                "pass `--sets` or `--live`."
+                "Names and labels were held against the ApplicationSets that the stacks declare. For "
+                "others, pass `--sets` or `--live`."
             )
         if changes and (place := now or was):
             report.entries.append(Entry(place.stack, place.spoke.key, changes))
+
+
+def _selected_by(spoke: SpokeState) -> tuple[object, object]:
+    return spoke.labels, spoke.facts.get(stamps.NAME)
 
 
 def _changes(was: _Placed | None, now: _Placed | None) -> Iterator[Change]:

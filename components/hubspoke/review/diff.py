@@ -1,6 +1,6 @@
 """Gathers what `hubspoke diff` is given into one report."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from pathlib import Path
 
 from hubspoke.argocd.applications import API_VERSION
@@ -8,11 +8,11 @@ from hubspoke.config import fleet_files, stack_paths
 from hubspoke.config.fleet_files import StackFile
 from hubspoke.kube import documents
 from hubspoke.problems import Refused, quote
-from hubspoke.review import application_sets, from_files, from_preview, steps
+from hubspoke.review import from_files, from_preview, steps
 from hubspoke.review.application_sets import Elsewhere
 from hubspoke.review.compare import compare
 from hubspoke.review.git import Baseline
-from hubspoke.review.model import Report, StackChange
+from hubspoke.review.model import Danger, Report, StackChange
 
 Earlier = dict[str, tuple[Path, str]]
 """By stack, a file's place and the text that it had."""
@@ -40,7 +40,7 @@ def review(
             "", "two of these files are for stacks of one name", "review one project at a time"
         )
     if base is not None:
-        earlier = _at_revision(paths or [Path()], base)
+        earlier = _at_revision(paths or [Path()], base, files.keys())
     else:
         earlier = _from(old, files) if old else {name: (f.path, f.text) for name, f in files.items()}
     for path in paths or ():
@@ -58,42 +58,51 @@ def review(
             stack = from_file
         elif from_file:
             stack.failures += from_file.failures
+            # A connection keeps its identity whatever its context, so a preview does not show this one.
+            stack.hub_wide[:0] = [each for each in from_file.hub_wide if each.danger is Danger.REPLACED]
         stack.failures += preview.failures
         stacks[preview.stack] = stack
     elsewhere = Elsewhere()
     for path in sets:
-        elsewhere.add(application_sets.manifests(path))
+        elsewhere.read(path)
     if live:
         _read_hub(files.values(), elsewhere)
     return compare(list(stacks.values()), elsewhere)
 
 
 def _from_files(earlier: tuple[Path, str] | None, new: StackFile | None) -> StackChange:
-    if earlier and new and earlier[1] == new.text:
+    if earlier is None:
+        return from_files.change(None, new)
+    path, text = earlier
+    if new and text == new.text:
         return from_files.change(new, new)
-    return from_files.change(fleet_files.from_text(*earlier) if earlier else None, new)
+    # Read in the new file's place, so that relative kubeconfig paths mean the same.
+    return from_files.change(fleet_files.from_text(new.path if new else path, text), new)
 
 
-def _at_revision(paths: Sequence[Path], revision: str) -> Earlier:
+def _at_revision(paths: Sequence[Path], revision: str, stacks: Set[str]) -> Earlier:
     folders = {stack_paths.stacks_folder(path).resolve() for path in paths if path.is_dir()}
     named = {path.parent.resolve() / path.name for path in paths if not path.is_dir()}
     start = paths[0].absolute()
     baseline = Baseline(next(folder for folder in (start, *start.parents) if folder.is_dir()), revision)
-    wanted = [
-        path
-        for path in baseline.files()
-        if path in named or (path.parent in folders and stack_paths.is_stack_file(path))
-    ]
-    texts = baseline.texts(wanted).items()
+    existed = sorted(path for path in baseline.files() if path in named or stack_paths.is_stack_file(path))
+    wanted = [path for path in existed if path in named or path.parent in folders]
+    # A stack that seems new may have come with its project or `stackConfigDir` from another folder.
+    new = stacks - set(map(stack_paths.stack_name, wanted))
+    gone = [path for path in existed if not path.exists()]
+    moved = [path for path in gone if stack_paths.stack_name(path) in new]
+    if folders:
+        origins = {path.parent for path in moved}
+        moved = [path for path in gone if path.parent in origins]
+    texts = baseline.texts([*moved, *wanted]).items()
     return {stack_paths.stack_name(path): (path, text) for path, text in texts if stack_paths.is_ours(text)}
 
 
 def _from(old: Path, files: dict[str, StackFile]) -> Earlier:
-    """The old text is read in the new file's place, so that relative kubeconfig paths mean the same."""
     earlier = {}
     for path in stack_paths.find([old]):
         name = next(iter(files)) if len(files) == 1 and not old.is_dir() else stack_paths.stack_name(path)
-        earlier[name] = (files[name].path if name in files else path, documents.read_file(path))
+        earlier[name] = (path, documents.read_file(path))
     if not old.is_dir() and len(files) > 1:
         raise Refused.because("--old", "this is one file, and the new side has several", "name its folder")
     return earlier

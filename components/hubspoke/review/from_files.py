@@ -4,18 +4,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from hubspoke.argocd import applications, cluster_secret, rbac, registration, stamps
-from hubspoke.config import fleet_files
-from hubspoke.config.base import Model, plain
+from hubspoke.config import aws, fleet_files, gcp, stack_paths
+from hubspoke.config.base import SEALED, Model, plain
 from hubspoke.config.defaults import with_defaults
 from hubspoke.config.fleet_files import StackFile
-from hubspoke.config.models import NAMESPACE, HubConfig
+from hubspoke.config.models import HubConfig
 from hubspoke.config.spoke import SpokeConfig
-from hubspoke.config.stack_paths import HUB_WIDE_SECTIONS
+from hubspoke.config.stack_paths import HUB_WIDE_SECTIONS, HUB_WIDE_SETTINGS
 from hubspoke.problems import UNKNOWN, Problems, camel, known
 from hubspoke.review.data import differing, dig
 from hubspoke.review.model import WHOLE_CLUSTER, Change, Danger, SpokeState, StackChange, StackState
 from hubspoke.review.text import code, codes
-from hubspoke.rules import cidrs, names
+from hubspoke.rules import cidrs, eks, gke, names
 
 _CREDENTIALS = [camel(argument) for arguments in registration.METHODS.values() for argument in arguments]
 # What has no words of its own, and so is reported by its key.
@@ -32,6 +32,7 @@ _SETTINGS = (
     "access.namespace",
     "access.createNamespaces",
 )
+_SECURE = "[secure]"
 _NOUNS = {
     "repositories": "repository",
     "credentials": "credential",
@@ -49,14 +50,16 @@ def change(old: StackFile | None, new: StackFile | None) -> StackChange:
         gone = "its file is deleted, which removes nothing: its objects stay, and no stack can change them"
         # What it had retained is free for another stack; the rest is still its own.
         left = StackState({k: s for k, s in before.spokes.items() if not s.retained}, before.sets)
-        changes = [Change(gone, Danger.HUB)] if left.spokes or left.sets else [Change("its file is deleted")]
+        holds = left.spokes or _made(file) or any(getattr(file.config, part) for part in HUB_WIDE_SECTIONS)
+        changes = [Change(gone, Danger.HUB)] if holds else [Change("its file is deleted")]
         return StackChange(file.name, file.hub, before, left, changes)
     if new.checked.errors:
         failures = [f"its file has an error: {code(problem, 400)}" for problem in _errors(new)]
         return StackChange(file.name, (old or new).hub, before, before, failures=failures)
     if old is new:
         return StackChange(file.name, file.hub, before, before)
-    result = StackChange(file.name, file.hub, before, state(new), list(_hub_wide(old, new)))
+    readable = old if old and old.written("hub") else None
+    result = StackChange(file.name, file.hub, before, state(new), list(_hub_wide(readable, new)))
     if old and old.checked.errors:
         result.hub_wide.append(Change("its earlier file has errors, so this comparison may be incomplete"))
     return result
@@ -80,11 +83,6 @@ def state(file: StackFile) -> StackState:
     )
 
 
-def _written(file: StackFile, section: str) -> Any:
-    """A section as it is written, with each secure value's ciphertext."""
-    return dig(file.document.data, "config", NAMESPACE + section)
-
-
 def _digests(entry: Any, keys: Iterable[str]) -> dict[str, str]:
     values = {key: dig(entry, *key.split(".")) for key in keys}
     return {key: names.digest(value, 32) for key, value in values.items() if value is not None}
@@ -92,7 +90,7 @@ def _digests(entry: Any, keys: Iterable[str]) -> dict[str, str]:
 
 def _spoke(file: StackFile, key: str, spoke: SpokeConfig) -> SpokeState:
     r = file.checked.registrations[key]
-    entry = with_defaults(dig(_written(file, "spokes"), key), _written(file, "defaults") or {})
+    entry = with_defaults(dig(file.written("spokes"), key), file.written("defaults") or {})
     kind, cluster = fleet_files.place(spoke)
     proxy = dig(entry, "proxyUrl") if r.get("proxy_url") is UNKNOWN else None
     return SpokeState(
@@ -103,19 +101,32 @@ def _spoke(file: StackFile, key: str, spoke: SpokeConfig) -> SpokeState:
         rights=_rights(spoke, r) if spoke.cloud or spoke.kubeconfig else {},
         allow_list=_allow_list(spoke, file.config.hub),
         secret_name=spoke.secret_name or (None if spoke.former_keys else cluster_secret.default_name(key)),
+        keeps_secret_name=not spoke.secret_name,
         former_keys=spoke.former_keys or [],
-        cluster=cluster and f"{kind if spoke.cloud else 'context'} {cluster}",
+        cluster=cluster and f"{kind if spoke.cloud else 'context'} {cluster.replace(SEALED, _SECURE)}",
         in_cloud=bool(spoke.cloud),
         retained=bool(spoke.retain),
         offline=bool(spoke.offline),
         token=names.digest((spoke.token and spoke.token.rotation) or "") if spoke.makes_token else "",
         credential=names.digest([_digests(entry, _CREDENTIALS), proxy], 32),
-        settings=_digests(entry, _SETTINGS),
+        settings=_digests(entry, [*_SETTINGS, *_sealed_keys(entry)]),
     )
 
 
+def _sealed_keys(entry: Any) -> list[str]:
+    """The keys that hold a secure value and are no credential's. Only its ciphertext shows a change."""
+
+    def sealed(value: Any) -> bool:
+        if isinstance(value, dict):
+            return list(value) == ["secure"] or any(map(sealed, value.values()))
+        return isinstance(value, list) and any(map(sealed, value))
+
+    keys = entry.keys() - {*_CREDENTIALS, "proxyUrl"} if isinstance(entry, dict) else ()
+    return [key for key in keys if sealed(entry[key])]
+
+
 def _facts(r: Mapping[str, Any], spoke: SpokeConfig, *, seen: bool) -> dict[str, Any]:
-    namespaces = [name if known(name) else "[secure]" for name in r.get("namespaces", ())]
+    namespaces = [name if known(name) else _SECURE for name in r.get("namespaces", ())]
     visible = {key: value for key, value in r.items() if known(value)}
     stand_ins = {"name": UNKNOWN, "server": UNKNOWN, "bearer_token": UNKNOWN}
     facts: dict[str, Any] = cluster_secret.summary({**stand_ins, **visible, "namespaces": namespaces})
@@ -138,39 +149,65 @@ def _rights(spoke: SpokeConfig, r: Mapping[str, Any]) -> dict[str, list[rbac.Rul
     )
     if spoke.namespaces is None:
         return {WHOLE_CLUSTER: grant.rules}
-    return {WHOLE_CLUSTER: grant.cluster_rules, **dict.fromkeys(spoke.namespaces, grant.rules)}
+    namespaces = (name.replace(SEALED, _SECURE) for name in spoke.namespaces)
+    return {WHOLE_CLUSTER: grant.cluster_rules, **dict.fromkeys(namespaces, grant.rules)}
 
 
 def _allow_list(spoke: SpokeConfig, hub: HubConfig) -> list[str]:
-    if not spoke.cloud or spoke.allow_list is False or spoke.endpoint in ("dns", "gateway"):
+    if not spoke.cloud or spoke.allow_list is False or spoke.endpoint in gke.BY_NAME:
         return []
-    egress = hub.egress
-    if spoke.gke and spoke.gke.source_cidrs:
+    if spoke.gke and (spoke.gke.source_cidrs or spoke.proxy_url):
         return _ranges(spoke.gke.source_cidrs)
+    if spoke.eks and not eks.lists_hub(spoke.arguments()):
+        return []
     if spoke.endpoint == "private":
-        return _ranges(egress.internal_cidrs)
-    # A NAT's addresses are known only to its cloud, so each stands under its name.
-    entries = _ranges(egress.cidrs)
-    if (nat := egress.gcp_nat) and nat.network:
-        entries += [f"gcpNat {nat.network}/{key}" for key in nat.addresses or ["a"]]
-    elif nat:
-        entries.append(f"gcpNat {nat.router}/{nat.name}")
-    if gateways := egress.aws_nat:
-        entries += [
-            f"awsNat {name}" for name in gateways.gateway_ids or [gateways.vpc_id or "of the hub's VPC"]
-        ]
-    return entries
+        return _ranges(hub.egress.internal_cidrs)
+    return [*_ranges(hub.egress.cidrs), *_gcp_nat(hub), *_aws_nat(hub)]
+
+
+def _gcp_nat(hub: HubConfig) -> list[str]:
+    """A NAT's addresses are known only to its cloud, so each stands under its name."""
+    if hub.egress.gcp_nat is None:
+        return []
+    nat = gcp.nat_arguments(hub)
+    place = _path(nat, "project", "region", "network", "router", "name")
+    if "network" not in nat:
+        return [f"gcpNat {place}"]
+    return [f"gcpNat {place}/{key}" for key in nat.get("addresses") or ["a"]]
+
+
+def _aws_nat(hub: HubConfig) -> list[str]:
+    nat = aws.nat_of(hub)
+    if nat is None:
+        return []
+    gateways = nat.get("gateway_ids") or [_path(nat, "region", "vpc_id", "cluster_name")]
+    return [f"awsNat {name if known(name) else _SECURE}" for name in gateways]
+
+
+def _path(given: Mapping[str, Any], *keys: str) -> str:
+    return "/".join(given[key] for key in keys if known(given.get(key)))
 
 
 def _ranges(given: list[str] | None) -> list[str]:
     return list(cidrs.check_cidrs(plain(given) or [], Problems()))
 
 
+def _made(file: StackFile) -> set[str]:
+    """What the keys under `hub` make, each of which goes with its key."""
+    hub, written = file.config.hub, file.written("hub")
+    made = {key for key in HUB_WIDE_SETTINGS if dig(written, key) is not None}
+    if hub.install and hub.install.patch is not None:
+        made = made - {"install"} | ({"install.patch"} if hub.install.patch else set())
+    for group, key in stack_paths.cloud_objects(written):
+        made.update(_gcp_nat(hub) if key == "gcpNat" else [f"{group}.{key}"])
+    return made
+
+
 def _hub_wide(old: StackFile | None, new: StackFile) -> Iterator[Change]:
     def fields(file: StackFile | None, model: Model | None, *path: str) -> dict[str, str]:
         if file is None or model is None:
             return {}
-        entry = dig(_written(file, path[0]), *path[1:])
+        entry = dig(file.written(path[0]), *path[1:])
         return _digests(entry, [camel(name) for name in type(model).model_fields])
 
     hub = new.config.hub
@@ -181,8 +218,8 @@ def _hub_wide(old: StackFile | None, new: StackFile) -> Iterator[Change]:
             yield Change(
                 "it points at another hub or namespace, where its spokes start anew", Danger.REPLACED
             )
-        if was.install and not hub.install:
-            yield Change("`install` is removed, and with it what it installed", Danger.HUB)
+        for part in sorted(_made(old) - _made(new)):
+            yield Change(f"what it made for {code(part)} is removed", Danger.HUB)
     for section in HUB_WIDE_SECTIONS:
         had, has = getattr(old.config, section) if old else {}, getattr(new.config, section)
         for key in sorted({*had, *has}):
@@ -192,5 +229,7 @@ def _hub_wide(old: StackFile | None, new: StackFile) -> Iterator[Change]:
                 yield Change(f"{what} is removed", Danger.HUB)
             elif key not in had:
                 yield Change(f"{what} is added")
+            elif section == "applications" and (had[key].selector is None) != (has[key].selector is None):
+                yield Change(f"{what} is deleted and made again as another kind", Danger.HUB)
             elif keys:
                 yield Change(f"{what} changes: {codes(keys)}")

@@ -27,7 +27,9 @@ class SpokeState:
     """By namespace, in Kubernetes' terms but a component's spelling."""
     allow_list: Any = field(default_factory=list)
     secret_name: Any = None
-    """None where the name is the one that the hub already has."""
+    """None where only the hub knows it."""
+    keeps_secret_name: bool = False
+    """Its entry chooses none, so a Secret that exists keeps the name that it has."""
     former_keys: list[str] = field(default_factory=list)
     cluster: str = ""
     """A cloud cluster's name, or the context."""

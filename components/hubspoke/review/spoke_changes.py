@@ -1,13 +1,13 @@
 """What changes for one spoke, in plain words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from hubspoke.argocd import stamps
 from hubspoke.problems import UNKNOWN, known
 from hubspoke.review import application_sets as sets
 from hubspoke.review import rights
-from hubspoke.review.application_sets import Elsewhere, Spec
+from hubspoke.review.application_sets import Elsewhere, Revised, Spec
 from hubspoke.review.data import differing
 from hubspoke.review.model import Change, Danger, SpokeState
 from hubspoke.review.text import code, codes
@@ -86,7 +86,8 @@ def _identity(old: SpokeState, new: SpokeState) -> Iterator[Change]:
         before, after = old.facts.get(stamp), new.facts.get(stamp)
         return known(before) and known(after) and before != after
 
-    if known(old.secret_name) and known(new.secret_name) and old.secret_name != new.secret_name:
+    both_named = known(old.secret_name) and known(new.secret_name) and not new.keeps_secret_name
+    if both_named and old.secret_name != new.secret_name:
         names = f"{code(old.secret_name)} is replaced by {code(new.secret_name)}"
         yield Change(f"its hub Secret {names}, which deletes its generated Applications", Danger.REPLACED)
     same_server = known(new.facts.get(stamps.SERVER)) and not differs(stamps.SERVER)
@@ -193,31 +194,33 @@ def _labels(old: Any, new: Any) -> Iterator[Change]:
 
 
 def deployments(
-    old: SpokeState | None,
-    new: SpokeState | None,
-    before: Mapping[str, Spec],
-    after: Mapping[str, Spec],
-    elsewhere: Elsewhere,
+    old: SpokeState | None, new: SpokeState | None, revised: Iterable[Revised], elsewhere: Elsewhere
 ) -> Iterator[Change]:
     """The ApplicationSets that a spoke leaves or joins, by a change to it or to them."""
     if any(side and not known(side.labels) for side in (old, new)):
         return
 
-    def application(name: str, specs: Mapping[str, Spec], spoke: SpokeState | None) -> str | None:
-        chosen = spoke and spoke.registered and name in specs and sets.selects(name, specs[name], spoke)
-        return sets.application_name(specs[name], spoke) if spoke and chosen else None
+    def application(name: str, spec: Spec | None, spoke: SpokeState | None) -> str | None:
+        if spec and spoke and spoke.registered and sets.selects(name, spec, spoke):
+            return sets.application_name(spec, spoke)
+        return None
 
-    for name in sorted({*before, *after}):
+    for name, before, after in revised:
         had, has = application(name, before, old), application(name, after, new)
-        if old and had is not None and had != has:
+        if had is None and has is not None:
+            yield Change(f"joins ApplicationSet {code(name)}")
+        elif old and before and had is not None and (had != has or (new and sets.renames(before, old, new))):
             gone = elsewhere.made_by(name, old) or [had]
             what = (
                 f"Application {code(gone[0])} is" if len(gone) == 1 else f"Applications {codes(gone, 20)} are"
             )
-            # A finalizer that is already on the Application decides, so it is the old spec that counts.
-            fate = "stay, unmanaged" if sets.keeps_workloads(before[name]) else "**are deleted too**"
             how = "leaves" if has is None else "gets another name in"
-            text = f"{how} ApplicationSet {code(name)}: {what} deleted, and the workloads {fate}"
-            yield Change(text, Danger.APPLICATIONS)
-        elif had is None and has is not None:
-            yield Change(f"joins ApplicationSet {code(name)}")
+            text = f"{what} deleted, and the workloads {_fate(before, after)}"
+            yield Change(f"{how} ApplicationSet {code(name)}: {text}", Danger.APPLICATIONS)
+
+
+def _fate(before: Spec, after: Spec | None) -> str:
+    """The Application's finalizer decides, and a set that is applied first may just have given it one."""
+    if not sets.keeps_workloads(before):
+        return "**are deleted too**"
+    return "stay, unmanaged" if after is None or sets.keeps_workloads(after) else "**may be deleted too**"

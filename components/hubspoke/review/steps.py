@@ -13,8 +13,8 @@ from hubspoke.review.text import code
 _HIDDEN = ("04da6b54-80e4-46f7-96ec-b56ff0331ba9", "[secret]")
 """How Pulumi writes a value that is unknown, and one that is secret."""
 
-_OPS = {op: op for op in ("same", "create", "update", "replace", "delete", "import")}
-_OPS |= {"create-replacement": "replace", "delete-replaced": "replace", "import-replacement": "replace"}
+_OPS = ("same", "create", "update", "replace", "delete", "import")
+"""Not the halves of a replacement, each of which has only one side of it."""
 
 
 class Urn(NamedTuple):
@@ -116,7 +116,7 @@ def _failures(errors: list[str]) -> list[str]:
 
 
 def _step(step: dict[str, Any]) -> Step:
-    op = _OPS[step["op"]]
+    op = step["op"]
     old = None if op in ("create", "import") else _resource(step.get("oldState"))
     new = None if op == "delete" else _resource(step.get("newState"))
     if op == "same" and old and new:

@@ -1,0 +1,121 @@
+"""The Applications that `hubspoke diff` says a change deletes."""
+
+import json
+
+import pytest
+
+from tests.review.helpers import application, managed, supplied, told
+
+
+def fleet(spoke, **applications):
+    return {"prod": {"applications": applications}, "prod.eu": {"spokes": spoke and {"a": spoke}}}
+
+
+def test_a_label_takes_a_spoke_out_of_a_set_that_another_stack_declares(diff):
+    sets = {
+        "shop": application({"env": "prod"}, preserveResourcesOnDeletion=False),
+        "logs": application({"env": "prod"}),
+        "test": application({"env": "dev"}),
+        "every": application({}),
+    }
+    before, after = (fleet(managed(name="Edge 1", labels={"env": env}), **sets) for env in ("prod", "dev"))
+    assert told(diff(before, after))["a"][1:] == [
+        "[Applications removed] leaves ApplicationSet `logs`: Application `logs-edge-1` is deleted, "
+        "and the workloads stay, unmanaged",
+        "[Applications removed] leaves ApplicationSet `shop`: Application `shop-edge-1` is deleted, "
+        "and the workloads **are deleted too**",
+        "joins ApplicationSet `test`",
+    ]
+
+
+def test_a_changed_selector_a_new_name_and_a_removal_take_applications_too(diff):
+    spoke, shop = managed(labels={"env": "prod"}), application({"env": "prod"})
+    for after in (
+        fleet(spoke, shop=application({"env": "dev"})),
+        fleet({**spoke, "name": "other"}, shop=shop),
+        fleet(None, shop=shop),
+    ):
+        assert "Application `shop-a` is deleted" in told(diff(fleet(spoke, shop=shop), after))["a"][-1]
+
+
+def test_sets_that_no_stack_declares_come_from_manifests(diff, tmp_path):
+    clusters = {"clusters": {"selector": {"matchExpressions": [{"key": "addon", "operator": "Exists"}]}}}
+    spec = {
+        "generators": [{"matrix": {"generators": [{"list": {"elements": []}}, clusters]}}],
+        "template": {"metadata": {"name": "{{ .part }}-{{name}}-{{metadata.labels.addon}}"}},
+    }
+    manifest = json.dumps({"kind": "ApplicationSet", "metadata": {"name": "addons"}, "spec": spec})
+    (tmp_path / "apps").mkdir()
+    (tmp_path / "apps" / "sets.yaml").write_text(f"kind: ConfigMap\n---\n{manifest}\n")
+    (tmp_path / "apps" / "chart.yaml").write_text("kind: ApplicationSet\n{{- if .Values.on }}\n")
+    sides = {"a": managed(labels={"addon": "x"})}, {"a": managed()}
+    assert "`--sets`" in diff(*sides).json["notes"][0]
+    assert (
+        "Application `{{ .part }}-a-x`" in told(diff(*sides, "--json", "--sets", tmp_path / "apps"))["a"][1]
+    )
+
+
+def test_workloads_stay_only_if_the_set_preserves_them_before_and_after(diff):
+    """The hub's stack is applied first, so the Application has its finalizer by the time the label goes."""
+    before = fleet(managed(labels={"env": "prod"}), shop=application({"env": "prod"}))
+    after = fleet(managed(), shop=application({"env": "prod"}, preserveResourcesOnDeletion=False))
+    assert told(diff(before, after))["a"][-1].endswith("the workloads **may be deleted too**")
+
+
+def manifest(env, name="{{name}}", **clusters):
+    spec = {
+        "generators": [{"clusters": {"selector": {"matchLabels": {"env": env}}, **clusters}}],
+        "template": {"metadata": {"name": name}},
+    }
+    return json.dumps({"kind": "ApplicationSet", "metadata": {"name": "addons"}, "spec": spec})
+
+
+@pytest.fixture
+def with_sets(diff, tmp_path):
+    def run(before, after, *texts):
+        (tmp_path / "apps").mkdir(exist_ok=True)
+        for number, text in enumerate(texts):
+            (tmp_path / "apps" / f"{number}.yaml").write_text(text)
+        sides = ({"a": supplied(**{"labels": {"env": "prod"}, **side})} for side in (before, after))
+        return diff(*sides, "--json", "--sets", tmp_path / "apps")
+
+    return run
+
+
+def test_a_set_is_not_hidden_by_another_manifest_of_its_name(with_sets):
+    patch = json.dumps({"kind": "ApplicationSet", "metadata": {"name": "addons"}, "spec": {}})
+    ran = with_sets({}, {"labels": {"env": "dev"}}, *[manifest("prod")] * 2, manifest("dev"), patch)
+    assert [line[:29] for line in told(ran)["a"][1:]] == [
+        "[Applications removed] leaves",
+        "joins ApplicationSet `addons`",
+    ]
+
+
+def test_a_manifest_that_cannot_be_read_is_named_and_hides_no_other(with_sets):
+    ran = with_sets({}, {"labels": {}}, manifest("prod") + "\n---\nkind: ApplicationSet\n{{- end }}\n")
+    assert "leaves ApplicationSet `addons`" in told(ran)["a"][1]
+    assert any("0.yaml" in note for note in ran.json["notes"])
+
+
+def test_a_broken_file_that_was_named_is_refused_by_its_name(diff, tmp_path):
+    (tmp_path / "sets.yaml").write_text("a: b\n---\nkind: [")
+    ran = diff({}, {}, "--sets", tmp_path / "sets.yaml")
+    assert ran.code == 2 and "sets.yaml" in ran.stderr and "line 4" in ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("x-{{ .name | lower | trunc 20 }}", {"name": "other"}),
+        ("x-{{metadata.annotations.team}}", {"annotations": {"team": "hunter3"}}),
+        ('x-{{ index .metadata.annotations "team" }}', {"annotations": {}}),
+        ("x-{{ .values.team }}", {"annotations": {"team": "hunter3"}}),
+        ("x-{{ .server | sha1sum }}", {"server": "https://other.example"}),
+    ],
+)
+def test_whatever_a_spoke_supplies_to_the_name_renames_its_application(with_sets, name, change):
+    before = {"annotations": {"team": "hunter2"}}
+    text = manifest("prod", name, values={"team": "{{ .metadata.annotations.team }}"})
+    ran = with_sets(before, before | change, text)
+    assert "[Applications removed] gets another name" in told(ran)["a"][-1] and "hunter" not in ran.stdout
+    assert len(told(with_sets(before, before | {"shard": 1}, text))["a"]) == 1
