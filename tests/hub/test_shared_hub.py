@@ -8,7 +8,7 @@ import pytest
 
 import hubspoke
 from hubspoke.argocd import network_policy as policy
-from hubspoke.hub import GitCredentials, HubValues, Ksops, Projects
+from hubspoke.hub import Applications, GitCredentials, HubValues, Ksops, Projects
 from sandbox import manifests
 from tests.aws.mocked import a_hub
 from tests.hub.mocked import run
@@ -189,14 +189,29 @@ def test_a_registrys_secret_is_as_argo_cd_would_write_it(idle, declare, entry, f
     assert ours == json.loads(printed.stdout)["stringData"]
 
 
+def future_hub():
+    unknown = pulumi.Output.from_input(None).apply(lambda _: pulumi.UNKNOWN)
+    return hubspoke.Hub("central", {"connection": hubspoke.Connection("hub", {"kubeconfig": unknown})})
+
+
+@pytest.mark.parametrize(
+    ("component", "args"),
+    [
+        (Applications, {"applications": {"a": None}}),
+        (Projects, {"projects": {"a": None}}),
+        (GitCredentials, {"repositories": {"a": None}, "credentials": None}),
+        (HubValues, {"contributions": None}),
+    ],
+)
+def test_what_is_none_is_left_out(component, args):
+    made = run(lambda: component("x", {"hub": future_hub(), **args}).urn, preview=True)
+    assert not [resource for resource in made.resources if resource.typ.startswith("kubernetes:")]
+
+
 @pytest.mark.parametrize("late", [False, True])
 def test_components_refuse_what_a_stack_file_would(late):
     def given(value):
         return pulumi.Output.from_input(value) if late else value
-
-    def hub():
-        unknown = pulumi.Output.from_input(None).apply(lambda _: pulumi.UNKNOWN)
-        return hubspoke.Hub("central", {"connection": hubspoke.Connection("hub", {"kubeconfig": unknown})})
 
     url = "https://a:CANARY@host/r"
     for component, args, said in (
@@ -210,7 +225,7 @@ def test_components_refuse_what_a_stack_file_would(late):
         (HubValues, lambda: {"values": {"externalRedis": {"password": given("CANARY")}}}, "is a credential"),
     ):
         with pytest.raises(pulumi.RunError, match=said) as error:
-            run(lambda: component("x", {"hub": hub(), **args()}).urn, preview=True)  # noqa: B023
+            run(lambda: component("x", {"hub": future_hub(), **args()}).urn, preview=True)  # noqa: B023
         assert "CANARY" not in str(error.value)
 
 

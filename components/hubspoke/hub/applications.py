@@ -98,8 +98,8 @@ class Applications(pulumi.ComponentResource):
     def __init__(self, name: str, args: ApplicationsArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         inputs.check_args(args, ApplicationsArgs, Problems((name,)))
         hub, spokes, projects = args["hub"], args.get("spokes") or [], args.get("projects")
-        at = owned.section_cursor(hub, name, "applications")
-        checked = inputs.checked(args["applications"], at, _check)
+        at, entries = owned.section_cursor(hub, name, "applications"), owned.present(args["applications"])
+        checked = inputs.checked(entries, at, _check)
         super().__init__("hubspoke:index:Applications", name, None, opts)
 
         def fit(survey: Survey, resolved: list[Any]) -> dict[str, Any]:
@@ -114,11 +114,11 @@ class Applications(pulumi.ComponentResource):
             inputs.report(found, self)
             return {key: applications.spec(key, entry, hub.namespace) for key, entry in given.items()}
 
-        stamp = owned.claim(hub, self, opts, wanted(args["applications"], at))
+        stamp = owned.claim(hub, self, opts, wanted(entries, at))
         specs = hub.look(fit, [checked, projects.checked if projects else {}, all_clusters(hub, spokes)])
         waits = [*spokes, *owned.ledger(hub).credentials, *([projects] if projects else [])]
         self.applications = {}
-        for key, entry in sorted(args["applications"].items()):
+        for key, entry in sorted(entries.items()):
             kind, metadata = applications.kind(entry), owned.metadata(hub, key, stamp)
             if kind == "Application" and not applications.preserves(entry):
                 metadata["finalizers"] = [applications.FINALIZER]

@@ -137,7 +137,10 @@ class GitCredentials(pulumi.ComponentResource):
         inputs.check_args(args, GitCredentialsArgs, Problems((name,)))
         self._hub = hub = args["hub"]
         at = Problems(spelling=camel) if hub.from_stack_file else Problems((name,))
-        sections: dict[str, Any] = {section: args.get(section) or {} for section in SECTIONS}
+        sections: dict[str, Any] = {
+            "repositories": owned.present(args.get("repositories")),
+            "credentials": owned.present(args.get("credentials")),
+        }
         hidden = {s: {key: _hidden(given) for key, given in sections[s].items()} for s in SECTIONS}
         whole = inputs.checked(sections, at, self._check)
         public = inputs.checked(hidden, owned.fresh(at, Problems()), self._check_quietly)

@@ -58,6 +58,11 @@ def section_cursor(hub: Hub, name: str, section: str) -> Problems:
     return cursor(hub, name, section) if hub.from_stack_file else Problems((name, section))
 
 
+def present(entries: Mapping[str, Any] | None) -> dict[str, Any]:
+    """As with any argument, an entry that is None is left out."""
+    return {key: entry for key, entry in (entries or {}).items() if entry is not None}
+
+
 def fresh(at: Problems, found: Problems) -> Problems:
     """The place of `at`, reporting into `found`."""
     return Problems(at.path, at.spelling, found.found)

@@ -82,8 +82,8 @@ class Projects(pulumi.ComponentResource):
     def __init__(self, name: str, args: ProjectsArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         inputs.check_args(args, ProjectsArgs, Problems((name,)))
         hub, spokes = args["hub"], args.get("spokes") or []
-        at = owned.section_cursor(hub, name, "projects")
-        self.checked = inputs.checked(args["projects"], at, _check)
+        at, entries = owned.section_cursor(hub, name, "projects"), owned.present(args["projects"])
+        self.checked = inputs.checked(entries, at, _check)
         super().__init__("hubspoke:index:Projects", name, None, opts)
 
         def select(survey: Survey, resolved: list[Any]) -> dict[str, Any]:
@@ -95,7 +95,7 @@ class Projects(pulumi.ComponentResource):
             found.raise_errors()
             return {key: projects.spec(project, clusters) for key, project in given.items()}
 
-        stamp = owned.claim(hub, self, opts, wanted(args["projects"], at))
+        stamp = owned.claim(hub, self, opts, wanted(entries, at))
         specs = hub.look(select, [self.checked, all_clusters(hub, spokes)])
         self.projects = {
             key: k8s.apiextensions.CustomResource(
@@ -106,6 +106,6 @@ class Projects(pulumi.ComponentResource):
                 spec=specs[key],
                 opts=hub.child(self, opts, [*spokes, *owned.ledger(hub).credentials]),
             )
-            for key in sorted(args["projects"])
+            for key in sorted(entries)
         }
         self.register_outputs({})

@@ -45,7 +45,7 @@ class HubValues(pulumi.ComponentResource):
         installation.check_shards(args.get("shards"), self.at / "shards")
         sources = {
             **dict(helm_values.hub_values(respect, args.get("shards"))),
-            **args.get("contributions", {}),
+            **(args.get("contributions") or {}),
         }
 
         def assemble(given: dict[str, Any], at: Problems) -> dict[str, Any]:
