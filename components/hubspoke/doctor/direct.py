@@ -67,12 +67,30 @@ def look(cluster: Registered, declared: Declared | None, settings: Mapping[str, 
                     "tls-server-name": live.get("server_name"),
                 }
                 routes.append({"server": cluster.server, **tls})
-    if not routes and declared and declared.operator:
-        routes.append(dict(declared.operator.context.cluster))
+    if not routes and (detour := _operators_route(cluster, live, declared)):
+        routes.append(detour)
     if routes:
         user = {} if symptoms.runs_a_command(cluster) else _user(live)
         _sign_in(Client(Context("hub", routes[0], user), TIMEOUT), cluster, declared, settings, sight)
     return sight
+
+
+def _operators_route(
+    cluster: Registered, live: Mapping[str, Any], declared: Declared | None
+) -> dict[str, Any] | None:
+    """The stack file's way to the spoke, trusting the Secret's CA alone.
+
+    It may lead to a gateway, or by now to another cluster. Neither may get the hub's credential.
+    """
+    if not (declared and declared.operator):
+        return None
+    context, server = declared.operator.context, urls.server_identity(cluster.server)
+    is_declared = urls.server_identity(str(declared.registration.get("server"))) == server
+    provable = "ca_data" in live or urls.server_identity(context.server) == server
+    if not (is_declared and provable and context.server.startswith("https://")):
+        return None
+    ca = live.get("ca_data") or context.cluster.get("certificate-authority-data")
+    return {**context.cluster, "certificate-authority-data": ca, "insecure-skip-tls-verify": False}
 
 
 def _certificate(host: str, port: int, name: str | None) -> str:
