@@ -46,10 +46,12 @@ def run(folder, text, **env):
     ).returncode
 
 
+def github_jobs(folder, workflow):
+    return yaml.safe_load((folder / f".github/workflows/hubspoke-{workflow}.yml").read_text())["jobs"]
+
+
 def github_step(folder, workflow, job, name):
-    steps = yaml.safe_load((folder / f".github/workflows/hubspoke-{workflow}.yml").read_text())["jobs"][job][
-        "steps"
-    ]
+    steps = github_jobs(folder, workflow)[job]["steps"]
     return next(step["run"] for step in steps if name in (step.get("name"), step.get("id")))
 
 
@@ -92,6 +94,32 @@ def test_on_github_a_danger_fails_the_job_and_one_comment_is_kept(tmp_path):
         "POST repos/acme/fleet/issues/7/comments",
         "PATCH repos/acme/fleet/issues/comments/41",
     ]
+    # An earlier commit's report must not stand for one that could not be reviewed.
+    (tmp_path / "comment.md").unlink()
+    assert run(folder, post, **env, FOUND="41") == 0
+    assert (tmp_path / "calls").read_text().count("PATCH") == 2
+    assert (tmp_path / "comment.md").read_text().startswith(f"{MARKER}\n\n## hubspoke: could not review")
+
+
+def test_on_github_no_job_signs_in_for_a_fork_or_after_a_skipped_check(tmp_path):
+    folder = repository(tmp_path, "github")
+    [preview] = [job for job in github_jobs(folder, "review").values() if "secrets" in json.dumps(job)]
+    assert "&& github.event.pull_request.head.repo.full_name == github.repository" in preview["if"]
+    jobs = github_jobs(folder, "up")
+    assert (jobs["spokes"]["needs"], jobs["followers"]["needs"][1:]) == (
+        ["check", "hubs"],
+        ["hubs", "spokes"],
+    )
+    # A skipped job's outputs are empty, which is not '[]'; and `cancelled()` drops the implied `success()`.
+    for job in jobs.values():
+        assert "cancelled()" not in job["if"] or "needs.check.result == 'success'" in job["if"]
+
+
+def test_on_github_a_second_attempt_does_not_apply_an_outdated_commit(tmp_path):
+    folder = repository(tmp_path, "github")
+    script(tmp_path / "bin" / "gh", "echo newest")
+    guard = github_step(folder, "stacks", "stack", "Refuse to undo later merges")
+    assert [run(folder, guard, GITHUB_SHA=sha) for sha in ("newest", "older")] == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -178,5 +206,16 @@ def test_on_gitlab_one_note_is_kept_and_another_users_is_left_alone(tmp_path):
         }
         [text] = child_pipeline(folder)["comment"]["script"]
         assert [run(folder, text, **env, HUBSPOKE_FAIL_ON_DANGER=fail) for fail in ("", "true")] == [0, 1]
+        assert "is deregistered" in notes[1]["body"]
+        assert run(folder, text, **env, HUBSPOKE_SETS="absent") == 2
         server.shutdown()
-    assert [note.get("edited") for note in notes] == [None, True] and "is deregistered" in notes[1]["body"]
+    assert [note.get("edited") for note in notes] == [None, True] and "could not review" in notes[1]["body"]
+
+
+def test_on_gitlab_a_preview_that_printed_nothing_is_reported_as_failed(tmp_path, capfd):
+    folder = repository(tmp_path, "gitlab")
+    (folder / "previews").mkdir()
+    script(tmp_path / "bin" / "pulumi", "exit 255")
+    assert run(folder, *child_pipeline(folder)["preview"]["script"], STACK="prod") == 1
+    printed = capfd.readouterr()
+    assert "its preview left no result" in printed.out and "Traceback" not in printed.err

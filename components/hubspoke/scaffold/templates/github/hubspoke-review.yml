@@ -85,7 +85,10 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.pull_request.number }}
         run: |
-          [ -s "$RUNNER_TEMP/comment.md" ] || exit 0
+          if [ ! -s "$RUNNER_TEMP/comment.md" ]; then
+            printf '%s\n\n' '<!-- hubspoke diff -->' '## hubspoke: could not review this commit' \
+              "The job's log says why." > "$RUNNER_TEMP/comment.md"
+          fi
           issues="repos/$GITHUB_REPOSITORY/issues"
           ours='.user.login == "github-actions[bot]" and (.body | startswith("<!-- hubspoke diff -->"))'
           id=$(gh api --paginate "$issues/$NUMBER/comments" --jq ".[] | select($ours) | .id" | tail -n 1)

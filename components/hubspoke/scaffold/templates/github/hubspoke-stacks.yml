@@ -37,6 +37,16 @@ jobs:
     steps:
       # Left empty, it tells the report that this stack's job failed before Pulumi ran.
       - run: touch "$RUNNER_TEMP/$STACK.json"
+      - name: Refuse to undo later merges
+        if: inputs.action == 'up' && github.run_attempt != '1'
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          newest=$(gh api "repos/$GITHUB_REPOSITORY/commits/$GITHUB_REF_NAME" --jq .sha)
+          if [ "$newest" != "$GITHUB_SHA" ]; then
+            echo "::error::This run is for an outdated commit. Start a new one with 'Run workflow'."
+            exit 1
+          fi
       - uses: actions/checkout@v4
         with:
           persist-credentials: false

@@ -62,7 +62,9 @@ jobs:
 
   spokes:
     needs: [check, hubs]
-    if: ${{ !cancelled() && !failure() && needs.check.outputs.spokes != '[]' }}
+    if: >-
+      !cancelled() && needs.check.result == 'success' && !failure()
+      && needs.check.outputs.spokes != '[]'
     permissions:
       contents: read
       id-token: write

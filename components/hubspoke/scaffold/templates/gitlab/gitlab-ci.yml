@@ -32,6 +32,7 @@ check:
 stacks:
   stage: deploy
   needs: [check]
+  # Set its process mode to oldest_first, or an older merge may be applied after a newer one.
   resource_group: hubspoke-$ACTION-$CI_COMMIT_REF_SLUG
   variables:
     HUBSPOKE_ACTION: $ACTION

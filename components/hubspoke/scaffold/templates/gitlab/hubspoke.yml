@@ -88,7 +88,9 @@ preview:
     - |
       status=0
       pulumi preview --json --show-sames --non-interactive --stack "$STACK" $OPTIONS > "previews/$STACK.json" || status=$?
-      python -c 'import json, sys; [print(d["message"]) for d in json.load(sys.stdin).get("diagnostics", [])]' < "previews/$STACK.json"
+      if [ -s "previews/$STACK.json" ]; then
+        python -c 'import json, sys; [print(d["message"]) for d in json.load(sys.stdin).get("diagnostics", [])]' < "previews/$STACK.json"
+      fi
       hubspoke diff --preview "previews/$STACK.json"
       exit "$status"
   artifacts:
@@ -112,9 +114,12 @@ comment:
       if [ -n "$HUBSPOKE_SETS" ]; then options+=(--sets "$HUBSPOKE_SETS"); fi
       status=0
       hubspoke diff "${options[@]}" > comment.md || status=$?
+      if [ ! -s comment.md ]; then
+        printf '%s\n\n' '<!-- hubspoke diff -->' '## hubspoke: could not review this commit' "The job's log says why." > comment.md
+      fi
       cat comment.md
       # The job's own token cannot comment, and a fork has no other. Its report is this log.
-      if [ -n "$HUBSPOKE_GITLAB_TOKEN" ] && [ -s comment.md ]; then python .gitlab/comment.py comment.md; fi
+      if [ -n "$HUBSPOKE_GITLAB_TOKEN" ]; then python .gitlab/comment.py comment.md; fi
       exit "$status"
 
 # GitLab fails a pipeline that has no job.
