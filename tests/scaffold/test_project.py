@@ -1,6 +1,7 @@
 """`hubspoke init`."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -104,6 +105,30 @@ def test_it_overwrites_nothing(tmp_path, source):
     before = files(tmp_path)
     assert init(tmp_path, source).code == 2
     assert files(tmp_path) == before
+
+
+@pytest.mark.parametrize("obstacle", ["stacks", "Pulumi.yml"])
+def test_what_is_in_the_way_leaves_no_half_written_project(tmp_path, source, obstacle):
+    (tmp_path / obstacle).touch()
+    before = files(tmp_path)
+    ran = init(tmp_path, source)
+    assert ran.code == 2 and obstacle in ran.stderr and files(tmp_path) == before
+
+
+def test_a_pipe_is_no_kubeconfig_for_a_stack_file(tmp_path):
+    """As `--kubeconfig <(...)` gives it."""
+    reading, writing = os.pipe()
+    os.close(writing)
+    ran = init(tmp_path, f"/dev/fd/{reading}")
+    os.close(reading)
+    assert ran.code == 2 and "save it to a file" in ran.stderr
+
+
+def test_it_says_that_workflows_below_the_top_of_a_repository_never_run(tmp_path, source):
+    git(tmp_path, "init", "--quiet")
+    assert "will not run" in init(tmp_path / "infra", source).stdout
+    assert "will not run" not in init(tmp_path / "plain", source, "--ci", "none").stdout
+    assert "will not run" not in init(tmp_path, source).stdout
 
 
 def test_the_hook_runs_the_check_on_stack_files(tmp_path, source, monkeypatch):

@@ -37,6 +37,8 @@ class Created:
     files: list[str]
     left_out: dict[str, Problem]
     """By context, why its entry is commented out."""
+    inside: Path | None
+    """The top of a repository that holds the folder, where alone CI looks for workflows."""
 
 
 def create(folder: Path, choices: Choices, *, stack_name: str, ci: str, requirement: str) -> Created:
@@ -47,6 +49,8 @@ def create(folder: Path, choices: Choices, *, stack_name: str, ci: str, requirem
         raise Refused.because("--stack", cause, "use letters, digits, '-', '_' and '.'")
     if kubeconfig.is_content(choices.kubeconfig):
         raise Refused.because("--kubeconfig", "this is not a path", "name the kubeconfig's file")
+    if _is_pipe(kubeconfig.locate(choices.kubeconfig)):
+        raise Refused.because("--kubeconfig", "a stack file cannot name a pipe", "save it to a file")
     source = _portable(choices.kubeconfig, folder)
     text, left_out = stack.write(replace(choices, kubeconfig=source), folder)
     project = names.slug(folder.resolve().name or "fleet")
@@ -60,19 +64,30 @@ def create(folder: Path, choices: Choices, *, stack_name: str, ci: str, requirem
             for path, template in WORKFLOWS[ci].items()
         },
     }
-    if taken := [path for path in files if os.path.lexists(folder / path)]:
+    if taken := [path for path in (*files, "Pulumi.yml") if os.path.lexists(folder / path)]:
         raise Refused.because(
             "", f"{quote(folder)} already has {listing(taken)}", "name a new folder, or move those away"
         )
     try:
-        for path, content in files.items():
+        for path in files:  # First, so that a failure leaves no file to refuse the next attempt.
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        for path, content in files.items():
             (folder / path).write_text(content, encoding="utf-8")
         _ignore(folder / ".gitignore", source)
     except OSError as error:
         cause = f"{quote(error.filename)} cannot be written: {error.strerror}"
         raise Refused.because("", cause, "name a folder that you can write to") from None
-    return Created([*files, ".gitignore"], left_out)
+    top = next((f for f in (folder.resolve(), *folder.resolve().parents) if (f / ".git").exists()), None)
+    return Created(
+        [*files, ".gitignore"], left_out, top if WORKFLOWS[ci] and top != folder.resolve() else None
+    )
+
+
+def _is_pipe(path: Path) -> bool:
+    try:
+        return path.is_fifo()
+    except (OSError, ValueError):  # Reading it will say what is wrong.
+        return False
 
 
 def _template(name: str) -> str:

@@ -47,6 +47,10 @@ def command(
         f"context {context} is commented out: {problem.cause}; {problem.fix}"
         for context, problem in sorted(created.left_out.items())
     ]
+    if created.inside:
+        notes.append(
+            f"this folder is inside the repository {created.inside}, where its workflows will not run"
+        )
     if needs.caution:
         notes.append(f"requirements.txt {needs.caution}; to change it, use `hubspoke @ git+<url>@<commit>`")
     if as_json:
