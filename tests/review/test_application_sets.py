@@ -62,6 +62,14 @@ def test_workloads_stay_only_if_the_set_preserves_them_before_and_after(diff):
     assert told(diff(before, after))["a"][-1].endswith("the workloads **may be deleted too**")
 
 
+@pytest.mark.parametrize("hub", [{"name": "main"}, {"kubeconfig": "moved"}])
+def test_a_stack_that_spells_its_hub_anew_still_meets_that_hubs_sets(diff, hub):
+    shop = application({"env": "prod"})
+    before, after = fleet(managed(labels={"env": "prod"}), shop=shop), fleet(managed(), shop=shop)
+    after["prod.eu"]["hub"] = hub
+    assert "Application `shop-a` is deleted" in told(diff(before, after))["a"][-1]
+
+
 def manifest(env, name="{{name}}", **clusters):
     spec = {
         "generators": [{"clusters": {"selector": {"matchLabels": {"env": env}}, **clusters}}],

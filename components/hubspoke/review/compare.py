@@ -21,8 +21,9 @@ class _Placed(NamedTuple):
 def compare(stacks: Sequence[StackChange], elsewhere: Elsewhere | None = None) -> Report:
     report, elsewhere = Report(), elsewhere or Elsewhere()
     hubs: dict[tuple[str, ...], list[StackChange]] = defaultdict(list)
+    former = {s.hub: s.former_hub for s in stacks if s.former_hub and s.former_hub != s.hub}
     for stack in stacks:
-        hubs[stack.hub].append(stack)
+        hubs[former.get(stack.hub, stack.hub)].append(stack)
         report.failures += [(stack.name, failure) for failure in stack.failures]
         if stack.hub_wide:
             report.entries.append(Entry(stack.name, None, stack.hub_wide))

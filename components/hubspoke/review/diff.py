@@ -58,6 +58,7 @@ def review(
             stack = from_file
         elif from_file:
             stack.failures += from_file.failures
+            stack.former_hub = from_file.former_hub
             # A connection keeps its identity whatever its context, so a preview does not show this one.
             stack.hub_wide[:0] = [each for each in from_file.hub_wide if each.danger is Danger.REPLACED]
         stack.failures += preview.failures

@@ -60,6 +60,8 @@ def change(old: StackFile | None, new: StackFile | None) -> StackChange:
         return StackChange(file.name, file.hub, before, before)
     readable = old if old and old.written("hub") else None
     result = StackChange(file.name, file.hub, before, state(new), list(_hub_wide(readable, new)))
+    if readable and not _repointed(readable, new):
+        result.former_hub = readable.hub
     if old and old.checked.errors:
         result.hub_wide.append(Change("its earlier file has errors, so this comparison may be incomplete"))
     return result
@@ -192,6 +194,12 @@ def _ranges(given: list[str] | None) -> list[str]:
     return list(cidrs.check_cidrs(plain(given) or [], Problems()))
 
 
+def _repointed(old: StackFile, new: StackFile) -> bool:
+    """Another `name`, or another path to the kubeconfig, is taken for the same hub."""
+    was, now = ((hub.namespace, fleet_files.place(hub)[1]) for hub in (old.config.hub, new.config.hub))
+    return was != now
+
+
 def _made(file: StackFile) -> set[str]:
     """What the keys under `hub` make, each of which goes with its key."""
     hub, written = file.config.hub, file.written("hub")
@@ -212,9 +220,8 @@ def _hub_wide(old: StackFile | None, new: StackFile) -> Iterator[Change]:
 
     hub = new.config.hub
     if old and (keys := differing(fields(old, old.config.hub, "hub"), fields(new, hub, "hub"))):
-        was = old.config.hub
         yield Change(f"the hub's settings change: {codes(keys)}")
-        if (was.namespace, fleet_files.place(was)[1]) != (hub.namespace, fleet_files.place(hub)[1]):
+        if _repointed(old, new):
             yield Change(
                 "it points at another hub or namespace, where its spokes start anew", Danger.REPLACED
             )

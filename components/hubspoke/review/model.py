@@ -63,6 +63,8 @@ class StackChange:
     previewed: bool = False
     failures: list[str] = field(default_factory=list)
     """Why it could not be compared, or not in full; as Markdown."""
+    former_hub: tuple[str, ...] | None = None
+    """Its `hub` before the change, if that was the same hub."""
 
 
 class Danger(str, enum.Enum):
