@@ -73,3 +73,9 @@ def test_a_gateway_or_another_cluster_never_sees_the_token(api, tls, route):
 def test_nor_does_a_cluster_with_the_same_ca_that_the_secret_is_not_for(api):
     assert not look(api, {"caData": api.ca}, declared_server=api.server).rights
     assert api.seen == set()
+
+
+def test_the_token_stays_here_where_the_secret_switches_tls_checks_off(api):
+    tls = {"caData": api.ca, "insecure": True}
+    sight = direct.look(cluster({"bearerToken": TOKEN, "tlsClientConfig": tls}, api.server), None, {})
+    assert (sight.reached, api.seen) == (True, set())

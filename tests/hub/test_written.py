@@ -1,0 +1,60 @@
+"""What the components write to an empty hub, where a slip would delete or disclose something."""
+
+import base64
+
+import pulumi
+import pytest
+
+from hubspoke.hub import Applications, GitCredentials, HubNamespace, owned
+from hubspoke.kube.survey import Survey
+from tests.aws.mocked import a_hub
+from tests.hub.mocked import run
+from tests.hub.test_config import LOGIN, REPO
+
+
+@pytest.fixture
+def written(monkeypatch):
+    monkeypatch.setattr(Survey, "list", lambda *_, **__: [])
+    monkeypatch.setattr(Survey, "get", lambda *_: None)
+    monkeypatch.setattr(owned, "check_definitions", lambda *_: None)
+
+    def written(component, opts=None, **args):
+        return run(lambda: component("x", {"hub": a_hub(), **args}, opts).urn, preview=True)
+
+    return written
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_workloads_are_deleted_only_on_request(written, asked):
+    entry = {"repo_url": REPO, "path": "."}
+    entry |= {"prune": True, "preserve_resources_on_deletion": False} if asked else {}
+    made = written(
+        Applications, applications={"root": entry, "set": {**entry, "selector": {}, "namespace": "a"}}
+    )
+    root, each = made.one("Application"), made.one("ApplicationSet")["spec"]
+    assert ("finalizers" in root["metadata"]) is asked
+    assert each["syncPolicy"] == {"preserveResourcesOnDeletion": not asked}
+    for spec in (root["spec"], each["template"]["spec"]):
+        assert spec["syncPolicy"]["automated"]["prune"] is asked
+    assert each["goTemplateOptions"] == ["missingkey=error"]
+
+
+def test_the_namespace_is_never_deleted(written):
+    retained = []
+
+    def note(args):
+        retained.append((args.type_, args.opts.retain_on_delete))
+
+    written(HubNamespace, pulumi.ResourceOptions(transformations=[note]))
+    assert ("kubernetes:core/v1:Namespace", True) in retained
+
+
+def test_a_credential_is_written_with_its_boundary_and_its_project(written):
+    made = written(
+        GitCredentials,
+        credentials={"acme": {"url": "https://host/acme", **LOGIN}},
+        repositories={"r": {"url": REPO, "project": "shop", **LOGIN}},
+    )
+    data = {name: pulumi.runtime.rpc.unwrap_rpc_secret(s["data"]) for name, s in made.of("Secret").items()}
+    assert base64.b64decode(data["x-credentials.acme"]["url"]) == b"https://host/acme/"
+    assert base64.b64decode(data["x-repositories.r"]["project"]) == b"shop"
