@@ -131,6 +131,19 @@ def test_a_writer_that_adds_the_same_range_first_owns_it(cluster, monkeypatch):
     assert create(cluster, HUB)["owned"] == []
 
 
+def test_an_entry_that_lands_between_the_read_and_the_write_is_put_back(cluster, monkeypatch):
+    update = cluster.update
+
+    def overtaken(vpc):
+        if not cluster.sent:
+            cluster.cidrs.append(NEW)
+        return update(vpc)
+
+    monkeypatch.setattr(cluster, "update", overtaken)
+    state = create(cluster, HUB)
+    assert (cluster.cidrs, state["owned"]) == ([OFFICE, HUB, NEW], [HUB])
+
+
 def test_a_failed_update_is_an_error(cluster):
     cluster.failure = "the subnet is full"
     with pytest.raises(Refused, match="ended as Failed: the subnet is full"):
@@ -156,6 +169,9 @@ def test_ipv6_ranges_go_only_to_an_ipv6_cluster(cluster, ipv6):
 
 def test_a_cluster_that_is_gone(aws, cluster):
     state = create(cluster, HUB)
+    cluster.status = "DELETING"
+    provider.delete("id", state)
+    assert len(cluster.sent) == 1
     aws.clusters.clear()
     assert provider.read("id", state).id == ""
     provider.delete("id", state)

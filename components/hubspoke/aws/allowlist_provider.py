@@ -93,6 +93,8 @@ class _Writer:
         self._arn: str = props["cluster"]["arn"]
         self._created: str | None = before.get("created")
         self._patience = patience
+        self._seen: set[str] = set()
+        self._overwritten: list[str] = []
 
     def look(self) -> dict[str, Any] | None:
         """The cluster; None if it is gone. Refuses credentials that lead to another account."""
@@ -122,9 +124,8 @@ class _Writer:
                 cause = "the cluster is gone" if cluster is None else "its public endpoint is off"
                 raise Refused.because(self.api.place, cause, "remove the spoke, or use its private endpoint")
             return {"owned": [], "created": self._created}
-        plan = allowlist.plan(
-            _ranges(cluster), _needed(cluster, wanted), self.owned, limit=eks.LIMIT, place=self.api.place
-        )
+        live, needed = _ranges(cluster), _needed(cluster, [*wanted, *self._overwritten])
+        plan = allowlist.plan(live, needed, self.owned, limit=eks.LIMIT, place=self.api.place)
         if plan.write is None:
             if plan.stranded:
                 print(
@@ -134,8 +135,13 @@ class _Writer:
                 )
             return {"owned": plan.owned, "created": self._created}
         update = self._write(cluster["resourcesVpcConfig"], plan.write)
+        # Another update may have ended just before this one began. Until this one ends, the list shows what
+        # that added, and the next write puts it back.
+        self._seen.update(live, plan.write)
+        overwritten = allowlist.missing(self._seen, _ranges(self.api.describe() or cluster))
         self._patience.until(lambda: self._finished(update), self.api.place, _LATER)
-        self.owned = self.owned.union(plan.added) - set(plan.removed)
+        self.owned = self.owned.union(plan.added).difference(plan.removed, self._overwritten)
+        self._overwritten = overwritten
         raise Again("another writer keeps changing the list")
 
     def _write(self, vpc: dict[str, Any], ranges: list[str]) -> str:
