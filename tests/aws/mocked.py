@@ -10,6 +10,7 @@ from unittest import mock
 
 import pulumi
 from pulumi.runtime import rpc, settings, stack
+from pulumi.runtime.mocks import MockMonitor
 
 import hubspoke
 from sandbox.clouds.aws_plugin import AwsCloud
@@ -38,6 +39,12 @@ class Run(pulumi.runtime.Mocks):
     resources: list = field(default_factory=list)
     warnings: list = field(default_factory=list)
     result: object = None
+    requests: dict = field(default_factory=dict)
+    """The last registration of each kind, with its options."""
+
+    def waits(self, kind):
+        """The kinds that a resource depends on."""
+        return {urn.split("::")[2].rpartition(":")[2] for urn in self.requests[kind].dependencies}
 
     def of(self, kind):
         """The inputs of each resource whose type ends so, by name."""
@@ -99,9 +106,14 @@ def run(aws, program, *, preview=False, config=None, answers=None):
         pulumi.runtime.set_all_config(config or {})
         await stack.run_pulumi_func(main)
 
+    def record(monitor, request, register=MockMonitor.RegisterResource):
+        mocks.requests[request.type.rpartition(":")[2]] = request
+        return register(monitor, request)
+
     # A thread and a context of its own, since Pulumi keeps a program's state in both.
     with (
         mock.patch("pulumi.log.warn", lambda text, *_: mocks.warnings.append(text)),
+        mock.patch.object(MockMonitor, "RegisterResource", record),
         ThreadPoolExecutor(1) as pool,
     ):
         pool.submit(contextvars.Context().run, asyncio.run, whole()).result()

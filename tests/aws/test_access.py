@@ -147,6 +147,28 @@ def test_no_other_account_gets_the_hubs_role(aws, tmp_path, method, namespace, a
         chain.sign_in(account, namespace)
 
 
+def test_no_token_for_another_audience_and_no_other_cluster_gets_the_hubs_role(aws, tmp_path):
+    chain, subject = Chain(aws, tmp_path), f"system:serviceaccount:argocd:{CONTROLLER}"
+    [audiences] = aws.iam.oidc_providers.values()
+    audiences.append("vault")
+    token = aws.iam.projected_token(chain.hub.issuer, subject, "vault")
+    with pytest.raises(AwsError, match="AccessDenied"):
+        aws.iam.assume_with_web_identity(chain.hub_role.arn, token)
+
+    aws.clusters.clear()
+    aws.iam.roles.clear()
+    chain = Chain(aws, tmp_path, "podIdentity")
+    tags = {"kubernetes-namespace": "argocd", "kubernetes-service-account": CONTROLLER}
+    with pytest.raises(AwsError, match="AccessDenied"):
+        aws.iam.assume_for_pod(chain.hub_role.arn, {**tags, "eks-cluster-arn": chain.spoke.arn})
+
+
+def test_both_roles_take_a_permissions_boundary(aws, tmp_path):
+    hub, us = ({"permissions_boundary": f"arn:aws:iam::{ACCOUNT}:policy/{name}"} for name in ("hub", "us"))
+    roles = Chain(aws, tmp_path, identity=hub, cluster=us).run.of("Role")
+    assert [role["permissionsBoundary"] for role in roles.values()] == [*hub.values(), *us.values()]
+
+
 def test_the_hub_may_assume_only_its_fleets_roles_and_they_trust_only_it(aws, tmp_path):
     chain = Chain(aws, tmp_path)
     token = aws.iam.projected_token(

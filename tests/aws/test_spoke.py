@@ -51,18 +51,21 @@ def test_a_name_and_region_are_enough_and_no_kubernetes_provider_starts(aws):
     assert made.warnings == []
 
 
-def test_the_registration_waits_for_every_link(aws, monkeypatch):
+@pytest.mark.parametrize(
+    ("endpoint", "way_in"), [("public", "EksPublicAccess"), ("private", "SecurityGroupIngressRule")]
+)
+def test_the_registration_waits_for_every_link(aws, endpoint, way_in):
+    aws.add("us", private=True)
+    made = alone(aws, endpoint=endpoint, internal_cidrs=["10.0.0.0/18"])
+    assert made.waits("Secret") >= {"RolePolicy", "AccessEntry", "AccessPolicyAssociation", way_in}
+
+
+def test_the_grant_has_the_secrets_scope_and_a_new_scope_cannot_end_in_its_delete(aws):
     aws.add("us")
-    waits, register = {}, pulumi.runtime.mocks.MockMonitor.RegisterResource
-
-    def record(self, request):
-        waits[request.type] = {urn.split("::")[2].rpartition(":")[2] for urn in request.dependencies}
-        return register(self, request)
-
-    monkeypatch.setattr(pulumi.runtime.mocks.MockMonitor, "RegisterResource", record)
-    alone(aws)
-    links = {"RolePolicy", "AccessEntry", "AccessPolicyAssociation", "EksPublicAccess"}
-    assert waits["kubernetes:core/v1:Secret"] >= links
+    made = alone(aws, namespaces=["shop"])
+    assert made.registration("us")["namespaces"] == "shop"
+    assert made.one("AccessPolicyAssociation")["accessScope"] == {"type": "namespace", "namespaces": ["shop"]}
+    assert made.requests["AccessPolicyAssociation"].deleteBeforeReplace
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import pulumi
 import pytest
+from pulumi.runtime.mocks import MockMonitor
 
 from hubspoke.kube.survey import Survey
 from hubspoke.spoke import preflight
@@ -39,6 +40,8 @@ class Run(pulumi.runtime.Mocks):
     declared: list = field(default_factory=list)
     warnings: list = field(default_factory=list)
     value: object = "unknown"
+    waits: dict = field(default_factory=dict)
+    """The kinds that the last resource of each kind depends on."""
 
     def new_resource(self, args):
         self.declared.append(args)
@@ -97,9 +100,18 @@ def run(google, monkeypatch):
     monkeypatch.setattr(Survey, "lacks_namespace", lambda _: False)
     monkeypatch.setattr(preflight, "check", lambda *_: None)
 
+    register = MockMonitor.RegisterResource
+
     def run(program, *, preview=False, stack="test"):
         mocks = Run(google, preview)
         monkeypatch.setattr(pulumi.log, "warn", lambda text, *_: mocks.warnings.append(text))
+
+        def record(monitor, request):
+            kinds = {urn.split("::")[2].rpartition(":")[2] for urn in request.dependencies}
+            mocks.waits[request.type.rpartition(":")[2]] = kinds
+            return register(monitor, request)
+
+        monkeypatch.setattr(MockMonitor, "RegisterResource", record)
 
         async def main():
             pulumi.runtime.settings.reset_options()

@@ -108,6 +108,12 @@ def test_a_replacement_or_a_rename_never_drops_the_entry(cluster, successor):
     assert cluster.cidrs == [OFFICE]
 
 
+@pytest.mark.parametrize("key", ["cluster", "endpoint"])
+def test_the_old_entries_outlast_a_move_to_another_cluster_or_endpoint(cluster, key):
+    result = provider.diff("id", create(cluster, A), {**props(cluster, B), key: "another"})
+    assert (result.replaces, result.delete_before_replace) == ([key], False)
+
+
 def test_an_aliased_rename_hands_the_entry_over(cluster):
     state = provider.update("id", create(cluster, A), props(cluster, A, owner="renamed")).outs
     assert all(A in cidrs for cidrs in cluster.history)

@@ -97,6 +97,13 @@ def test_each_endpoint_has_its_address_ca_and_ranges(
     assert route == {"server": f"https://{operator}", **ca}
 
 
+def test_the_nat_changes_before_the_list_and_the_registration_waits_for_every_link(run, cluster):
+    nat = {"project": "shop-hub", "region": "europe-west1", "network": "main"}
+    result = run(one(cluster, {"joinFleet": "shop-hub"}, {"egress": {"gcpNat": nat}}, **KEYLESS))
+    assert "RouterNat" in result.waits["GkeAuthorizedNetworks"]
+    assert result.waits["Secret"] >= {"GkeAuthorizedNetworks", "Membership", "IAMMember"}
+
+
 def test_the_default_is_the_first_endpoint_that_is_on(run, cluster):
     cluster.ip["enablePublicEndpoint"] = False
     result = run(one(cluster))
