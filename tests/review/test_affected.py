@@ -138,6 +138,12 @@ def test_only_a_local_chart_keeps_a_folder_to_one_stack(infra):
         assert affected(infra) == expected
 
 
+def test_a_file_that_is_renamed_counts_under_both_names(infra):
+    git(infra, "mv", "stacks/Pulumi.staging.yaml", "stacks/Pulumi.test.yaml")
+    found = hubspoke("affected", infra, "--base", "main", "--json").json
+    assert ([each["stack"] for each in found["stacks"]], found["removed"]) == (["test"], ["staging"])
+
+
 def test_another_suffix_is_no_removal(infra):
     (infra / "stacks" / "Pulumi.staging.yaml").rename(infra / "stacks" / "Pulumi.staging.yml")
     assert hubspoke("affected", infra, "--base", "main", "--json").json["removed"] == []

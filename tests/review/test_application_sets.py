@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from hubspoke.argocd.applications import FINALIZER
 from tests.review.helpers import application, managed, supplied, told
 
 
@@ -88,6 +89,14 @@ def with_sets(diff, tmp_path):
         return diff(*sides, "--json", "--sets", tmp_path / "apps")
 
     return run
+
+
+def test_a_templates_own_finalizer_outweighs_preserving(with_sets):
+    preserving = json.loads(manifest("prod"))
+    preserving["spec"]["syncPolicy"] = {"preserveResourcesOnDeletion": True}
+    for finalizers, fate in (([], "stay, unmanaged"), ([FINALIZER], "**are deleted too**")):
+        preserving["spec"]["template"]["metadata"]["finalizers"] = finalizers
+        assert told(with_sets({}, {"labels": {}}, json.dumps(preserving)))["a"][-1].endswith(fate)
 
 
 def test_a_set_is_not_hidden_by_another_manifest_of_its_name(with_sets):

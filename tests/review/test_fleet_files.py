@@ -74,6 +74,13 @@ def test_a_project_stands_for_its_own_stack_files(tmp_path, monkeypatch):
     assert hubspoke("check", file, stacks, ".").code == 0, "a file named twice is not its own duplicate"
 
 
+def test_a_file_that_cannot_be_read_is_not_passed_over(tmp_path):
+    write_stack(tmp_path, "one")
+    (tmp_path / "Pulumi.two.yaml").write_bytes("# Köln".encode("latin-1"))
+    ran = hubspoke("check", tmp_path)
+    assert ran.code == 1 and "not UTF-8" in ran.stdout
+
+
 def test_the_example_is_one_fleet():
     example = Path(__file__).parents[2] / "examples" / "large-fleet"
     ran = hubspoke("check", example)

@@ -13,6 +13,7 @@ from tests.review.helpers import (
     managed,
     supplied,
     told,
+    write_stack,
 )
 
 GKE = {"gke": {"project": "shop-prod", "location": "europe-west1", "name": "eu"}}
@@ -61,6 +62,7 @@ NO_APPLICATIONS = "is deregistered: Argo CD stops managing it"
         (managed(), managed(token={"rotation": "b"}), ["its token is rotated"]),
         (managed(), managed(token={"maxAge": "30d"}), ["other settings change: `token.maxAge`"]),
         (managed(), managed("other"), ["[replaced] Pulumi reaches it through `context other`"]),
+        (GKE, {"gke": {**GKE["gke"], "name": "us"}}, ["[replaced] is replaced by another cluster", "other"]),
         (managed(), managed(retain=True), ["keeps its objects if it leaves this stack"]),
         (managed(), managed(access="read-only"), ["the hub loses every right in the whole cluster"]),
         (
@@ -241,6 +243,17 @@ def test_no_credential_or_ciphertext_reaches_the_report(diff):
         for options in (["--json"], ["--fail-on-danger"]):
             ran = diff(*sides, *options)
             assert ran.stdout and "hunter" not in ran.stdout + ran.stderr
+
+
+def test_a_password_in_an_earlier_address_is_not_repeated(diff):
+    [line] = told(diff({"a": supplied("me:hunter2@vendor")}, {"a": supplied()}))["a"]
+    assert line.startswith("its address changes") and "hunter" not in line
+
+
+def test_two_projects_stacks_of_one_name_are_not_mixed(tmp_path):
+    files = [write_stack(tmp_path / name, "prod") for name in "ab"]
+    ran = hubspoke("diff", *files, "--old", tmp_path / "a")
+    assert ran.code == 2 and "one project at a time" in ran.stderr
 
 
 def test_free_text_that_may_be_a_credential_is_told_by_its_key_alone(diff):

@@ -206,6 +206,34 @@ def test_eks_access_policies_and_security_group_rules_read_as_rights_and_entries
     }
 
 
+@pytest.mark.parametrize(
+    ("kind", "path"),
+    [
+        ("kubernetes:rbac.authorization.k8s.io/v1:ClusterRoleBinding", "subjects[0].name"),
+        ("aws:iam/rolePolicy:RolePolicy", "policy"),
+    ],
+)
+def test_another_holder_or_cloud_policy_is_wider_rights(diff, kind, path):
+    [line] = told(diff(step("update", "SpokeAccess", kind, {}, {}, detailedDiff={path: {}})))["edge"]
+    assert line.startswith("[wider rights]")
+
+
+def test_a_hub_secret_that_goes_from_a_spoke_that_stays_is_a_danger(diff):
+    assert "[deregistered] its hub Secret is deleted" in told(diff(registration("delete", {}, None)))["edge"]
+
+
+def test_what_the_engine_ignores_is_no_change(diff):
+    assert told(diff(registration("same", {"labels": {"a": "1"}}, {"labels": {"a": "2"}}))) == {}
+
+
+def test_a_preview_that_did_not_finish_or_whose_file_has_errors_fails(diff, tmp_path):
+    (tmp_path / "prod.json").write_text(json.dumps({"steps": registration("same", {}, {})}))
+    assert hubspoke("diff", tmp_path, "--preview", tmp_path / "prod.json").code == 1
+    write_stack(tmp_path, "prod", {"a": {"server": "https://a.example", "bearerToken": "hunter2"}})
+    ran = diff(registration("same", {}, {}))
+    assert ran.code == 1 and "plain text" in ran.stdout and "hunter" not in ran.stdout
+
+
 def test_other_resources_show_their_properties_but_no_value(diff):
     old, new = ({"stringData": {"password": word}} for word in ("hunter2", "hunter3"))
     secret, changed = "kubernetes:core/v1:Secret", {"stringData.password": {}}

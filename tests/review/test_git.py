@@ -26,7 +26,7 @@ def test_a_branch_is_compared_with_where_it_left_its_base(tmp_path):
     [
         ([], "no single thing to compare with"),
         (["--base", "absent"], "cannot compare with 'absent'"),
-        (["--base=--output=x"], "cannot compare with"),
+        (["--base=--independent"], "cannot compare with"),
         (["--base", "main", "typo.yaml"], "'typo.yaml' cannot be read"),
         (["--preview", "absent.json"], "cannot be read"),
         (["--base", "main", "--live"], "has no kubeconfig file on this machine"),

@@ -42,6 +42,8 @@ def test_a_clone_is_named_by_its_remote_only_while_that_has_the_same_code(tmp_pa
     assert derive(origin, "1").caution, "not pushed"
     git(tmp_path, "update-ref", "refs/remotes/origin/main", revision)
     assert derive(origin, "1").line == f"hubspoke @ git+ssh://git@git.example/acme/hubspoke.git@{revision}"
+    git(tmp_path, "remote", "set-url", "origin", "https://me:hunter2@git.example/hubspoke.git")
+    assert derive(origin, "1").line == f"hubspoke @ git+https://git.example/hubspoke.git@{revision}"
     (tmp_path / "code.py").write_text("changed")
     assert derive(origin, "1").caution
 

@@ -88,7 +88,7 @@ def test_on_github_a_danger_fails_the_job_and_one_comment_is_kept(tmp_path):
         f'case "$*" in *--paginate*) printf "$FOUND" ;; *) echo "$4 $5" >> {tmp_path}/calls ;; esac',
     )
     post = github_step(folder, "review", "comment", "Post it, or update the earlier one")
-    assert MARKER in post
+    assert MARKER in post and '.user.login == "github-actions[bot]" and' in post
     assert [run(folder, post, **env, FOUND=found) for found in ("", "41")] == [0, 0]
     assert (tmp_path / "calls").read_text().splitlines() == [
         "POST repos/acme/fleet/issues/7/comments",
@@ -113,6 +113,18 @@ def test_on_github_no_job_signs_in_for_a_fork_or_after_a_skipped_check(tmp_path)
     # A skipped job's outputs are empty, which is not '[]'; and `cancelled()` drops the implied `success()`.
     for job in jobs.values():
         assert "cancelled()" not in job["if"] or "needs.check.result == 'success'" in job["if"]
+
+
+def test_on_github_a_merge_is_compared_only_with_a_run_that_passed(tmp_path):
+    folder = repository(tmp_path, "github")
+    commit(folder)
+    step, output = github_step(folder, "up", "check", "affected"), tmp_path / "output"
+    assert 'select(.conclusion == "success")' in step
+    script(tmp_path / "bin" / "gh", 'printf "$PASSED"')
+    for event, passed, applied in (("push", "main", False), ("push", "", True), ("schedule", "main", True)):
+        output.write_text("")
+        assert run(folder, step, GITHUB_EVENT_NAME=event, PASSED=passed, GITHUB_OUTPUT=str(output)) == 0
+        assert ("prod" in output.read_text()) == applied
 
 
 def test_on_github_a_second_attempt_does_not_apply_an_outdated_commit(tmp_path):
@@ -152,6 +164,10 @@ def test_every_gitlab_job_extends_what_exists_and_signs_in_by_oidc(tmp_path):
     for job in jobs.values():
         parents = job.get("extends", []) if isinstance(job, dict) else []
         assert set([parents] if isinstance(parents, str) else parents) <= set(jobs)
+    same_project = "&& $CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID"
+    assert [same_project in rule["if"] for rule in jobs["preview"]["rules"] if "preview" in rule["if"]] == [
+        True
+    ]
     parent = yaml.safe_load((folder / ".gitlab-ci.yml").read_text())
     assert (
         run(folder, parent["check"]["script"][-1], CI_PIPELINE_SOURCE="push", CI_COMMIT_BEFORE_SHA="main")
