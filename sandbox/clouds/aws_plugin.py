@@ -57,6 +57,9 @@ class AwsCloud(Cloud):
     def replaces(self, call: Call) -> Collection[str]:
         return _FIXED[_kind(call)]
 
+    def deletes_first(self, call: Call) -> bool:
+        return _kind(call) in ("Role", "RolePolicy")
+
     def create(self, call: Call, inputs: Props) -> tuple[str, Props]:
         id_ = secrets.token_hex(8)
         with self._signed_in(call) as who:

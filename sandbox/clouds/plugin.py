@@ -56,6 +56,10 @@ class Cloud:
         """The inputs that cannot change in place."""
         return ()
 
+    def deletes_first(self, call: Call) -> bool:
+        """Whether a replacement begins with the delete, as it does for a name that the program fixed."""
+        return False
+
     def create(self, call: Call, inputs: Props) -> tuple[str, Props]:
         """The id, and the outputs beyond the inputs."""
         raise CloudError(f"the stand-in cannot create {call.type}")
@@ -176,11 +180,13 @@ class _Provider(provider_pb2_grpc.ResourceProviderServicer):
     def Diff(self, request: Any) -> Any:
         olds, news = _props(request.old_inputs), _props(request.news)
         changed = sorted(key for key in {*olds, *news} if olds.get(key) != news.get(key))
-        fixed = self.cloud.replaces(self._call(request.urn))
+        call = self._call(request.urn)
+        fixed = self.cloud.replaces(call)
         return provider_pb2.DiffResponse(
             changes=provider_pb2.DiffResponse.DIFF_SOME if changed else provider_pb2.DiffResponse.DIFF_NONE,
             diffs=changed,
             replaces=[key for key in changed if key in fixed],
+            deleteBeforeReplace=self.cloud.deletes_first(call),
         )
 
     @_answer

@@ -161,6 +161,47 @@ def test_a_hub_outside_aws_or_under_pod_identity(
     assert (us.entries, cloud.iam.roles, cloud.network.rules) == ({}, {}, {})
 
 
+def test_roles_that_are_made_again_and_an_entry_that_is_handed_over_cost_the_hub_nothing(
+    box, cloud, hub, unique
+):
+    cluster = cloud.add(unique, cidrs=[OFFICE])
+    hub.namespace(unique)
+    identity = {"issuer": f"{ISSUER}-{unique}", "region": "us-east-1"}
+    spoke = {"eks": {"name": unique, "region": "us-east-1"}, "verify": False}
+    settings = {"namespace": unique, "identity": {"aws": identity}, "egress": {"cidrs": [NAT]}}
+    config = {"hub": {"name": unique, **hub.connection, **settings}, "spokes": {"us": spoke}}
+    stack = box.stack(config, **cloud.stack_options())
+    stack.up()
+    secret = uid(hub.get("Secret", "hubspoke-cluster-us", unique))
+
+    # The provider deletes each role first, and the engine with it whatever it would have to replace.
+    identity |= {"roleName": f"{unique}-new", "spokePath": f"/{unique}/"}
+    stack.configure()
+    stack.up()
+    now = hub.get("Secret", "hubspoke-cluster-us", unique)
+    [(role, entry)] = cluster.entries.items()
+    assert (uid(now), f":role/{unique}/" in role, role in decode(now)["config"]) == (secret, True, True)
+    assert entry.policies and f"{unique}-new" in cloud.iam.roles[role].trust
+
+    # As docs/eks.md has it.
+    for step in ({"retain": True}, {"retain": False, "allowList": False}):
+        spoke |= step
+        stack.configure()
+        stack.up()
+    stack.destroy()
+    assert (cluster.cidrs, cluster.entries) == ([OFFICE, NAT], {})
+
+
+def test_an_allow_list_that_is_renamed_without_an_alias_keeps_the_hub_admitted(box, cloud, unique):
+    cluster = cloud.add(unique, cidrs=[OFFICE])
+    args = {"cluster": {"name": unique, "region": "us-east-1"}, "cidrs": [NAT]}
+    stack = box.stack(program="", **cloud.stack_options())
+    for name in ("old", "new"):
+        stack.write_program(f"from hubspoke.aws import EksAllowList\nEksAllowList({name!r}, {args!r})")
+        stack.up()
+        assert cluster.cidrs == [OFFICE, NAT]
+
+
 def test_what_aws_knows_is_refused_in_a_first_preview(box, cloud, hub, unique):
     cloud.add("old", mode="CONFIG_MAP")
     hub.namespace(unique)
