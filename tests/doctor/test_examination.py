@@ -14,7 +14,7 @@ from hubspoke.doctor.examination import examine
 from hubspoke.kube.client import Client
 from hubspoke.kube.kubeconfig import Context
 from hubspoke.rules import pem
-from sandbox import Authority
+from sandbox import Authority, config_map
 from tests.doctor.planting import EVERYTHING, Garden, client, codes, probes, words, workload
 from tests.support import assert_absent
 
@@ -49,7 +49,7 @@ EXPECTED = {
     "absent-namespace": ["namespace-missing"],
     "some-kinds": ["respect-rbac"],
     "twin-a": ["duplicate-server"],
-    "twin-b": ["duplicate-server"],
+    "twin-b": ["duplicate-server", "trailing-slash"],
     "namesake": ["duplicate-name"],
     "not-json": ["malformed-config"],
     "raw-ca": ["malformed-config"],
@@ -325,3 +325,36 @@ def test_an_operator_who_may_only_read_gets_what_can_be_known(box, grow, hub):
     first, fine = examine(target)
     assert (first.status, fine.status) == ("not checked", "not checked")
     assert "refused the probe" in words(first)
+
+
+def test_workloads_that_may_not_be_listed_are_said_to_be_unchecked(box, grow, hub):
+    """They alone tell that a hub has KSOPS."""
+    garden = grow(components=())
+    reader = {
+        "apiGroups": ["", "argoproj.io", "networking.k8s.io"],
+        "resources": ["*"],
+        "verbs": ["get", "list"],
+    }
+    token = Garden(box, garden.argocd, hub).account("no-apps", reader)
+    target = garden.target(read_only=True)
+    target.hub = Client(Context("reader", client(hub).context.cluster, {"token": token}))
+    box.wait("the role", lambda: hub.allows(token, "list", "secrets", garden.argocd.namespace))
+    assert "may not be listed on the hub: Deployments" in words(examine(target)[0])
+
+
+@pytest.mark.parametrize(
+    ("kind", "before", "after"),
+    [("ConfigMap", [], ["refused"]), ("Service", ["not-checked"], ["not-checked"])],
+)
+def test_a_hub_that_includes_only_some_kinds_is_not_healthy_by_its_cache(grow, kind, before, after):
+    included = f"[{{apiGroups: [''], kinds: [{kind}], clusters: ['*']}}]"
+    garden = grow(settings={"resource.inclusions": included})
+    garden.spoke.apply(
+        {**config_map("kube-root-ca.crt"), "metadata": {"name": "kube-root-ca.crt", "namespace": garden.home}}
+    )
+    garden.register("edge", {"execProviderConfig": login(garden)})
+    assert sorted(set(codes(garden.examine(only=["edge"])["edge"]))) == before
+    garden.gates["edge"].refuse()
+    result = garden.examine(only=["edge"])["edge"]
+    assert sorted(set(codes(result))) == after
+    assert before == [] or "resource.inclusions" in words(result)

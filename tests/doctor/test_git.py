@@ -1,7 +1,10 @@
 """Git credentials, as the real repo-server uses them."""
 
+from types import SimpleNamespace
+
 from hubspoke.argocd import repositories
-from hubspoke.doctor.git import Git, check
+from hubspoke.doctor.git import Git, attempt, check, survey
+from hubspoke.rules import pem
 from tests.doctor.planting import codes, secret, words
 from tests.support import assert_absent
 
@@ -60,3 +63,51 @@ def test_a_prefix_without_a_boundary_is_doubtful_before_anything_strays():
         repositories.TEMPLATE, "acme", "https://git.example/acme", has_credential=True
     )
     assert [(f.code, f.severity) for f in check(Git([template]))] == [("git-overreach", "warning")]
+
+
+def examined(secrets, sources=(), said=""):
+    """The findings for these Secrets and sources, and the URLs that a probe was given."""
+    held = [secret(f"s{n}", "argocd", kind, **data) for n, (kind, data) in enumerate(secrets)]
+    held = [{**s, "data": {key: pem.encode(text) for key, text in s["stringData"].items()}} for s in held]
+    status = {"conditions": [{"message": said}]}
+    git = survey(
+        SimpleNamespace(
+            secrets=held, applications=[{"spec": {"source": s}, "status": status} for s in sources]
+        )
+    )
+    asked = []
+    probe = SimpleNamespace(repository=lambda _, source, __: asked.append(source["repoURL"]) or [])
+    found = [*check(git), *(f for use in git.uses for f in attempt(use, git, probe, "https://edge", 1))]
+    return found, asked
+
+
+def test_a_charts_credential_is_not_called_healthy_untried_and_may_stray_too():
+    login = {"username": "bot", "password": PASSWORD, "type": "helm"}
+    found, asked = examined(
+        [
+            ("repository", {"url": "https://charts.example", **login}),
+            ("repository", {"url": "https://public.example", "type": "helm"}),
+            ("repo-creds", {"url": "registry.example/acme", **login}),
+        ],
+        [{"repoURL": "registry.example/acme-labs", "chart": "a"}, {"repoURL": "oci://public.example/a"}],
+    )
+    assert [(f.code, f.severity) for f in found] == [("git-overreach", "error"), ("not-checked", "unchecked")]
+    assert asked == []
+
+
+def test_a_credential_in_any_part_of_a_url_reaches_neither_a_probe_nor_the_report():
+    urls = [f"https://h/r?token={STALE}", f"ssh://git:{STALE}@h/r", f"HTTPS://bot:{STALE}@h/r"]
+    twins = [("repository", {"url": f"bot:{STALE}@registry.example/a", "type": "helm"})] * 2
+    for url in urls:
+        found, asked = examined(twins, [{"repoURL": url}], f'failed to list refs: Get "{url}/info/refs": EOF')
+        assert ([f.code for f in found], asked) == (["git-duplicate", "git-unreachable"], [])
+        assert STALE not in repr(found)
+
+
+def test_a_repo_server_that_is_down_is_named_once_and_no_repository_is_blamed(grow, git):
+    garden = grow()
+    garden.register("edge")
+    for name in ("a", "b"):
+        garden.argocd.cluster.apply(secret(name, garden.argocd.namespace, "repository", url=git.url_of(name)))
+    result = garden.examine()["git"]
+    assert codes(result) == ["argocd-not-running"], words(result)

@@ -146,6 +146,19 @@ def test_a_shared_log_is_read_for_each_cluster(key):
     assert explained(cluster, LOG.read_text()).endswith(f"because {BROKEN_LINKS[key]}")
 
 
+def test_an_account_without_an_identity_does_not_hide_what_the_log_says():
+    """Its pods may be meant to use their node's role."""
+    config = {"awsAuthConfig": {"clusterName": "us", "roleARN": ROLE + "spoke"}}
+    cluster = Registered({"data": {"config": pem.encode(json.dumps(config))}})
+    accounts = [{"metadata": {"name": "argocd-application-controller"}}]
+    line = next(line for line in LOG.read_text().splitlines() if ROLE + "spoke" in line)
+    inventory = Inventory(None, "argocd", [], Registry([]), [], {}, [], accounts, [], [], line)
+    finding = identity.explain(symptoms.named("exec-exit-20", cluster, ""), cluster, inventory)
+    assert finding.code == "hub-identity"
+    assert "AccessDenied" in finding.evidence
+    assert "the spoke role must trust" in finding.fix
+
+
 def test_a_timeout_names_the_egress_and_the_allow_list_that_lacks_it(box, grow, monkeypatch):
     """From a stack file whose hub and spokes are all cloud clusters."""
     garden = grow(env={"ARGOCD_K8S_TLS_HANDSHAKE_TIMEOUT": "1s"})

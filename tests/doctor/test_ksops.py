@@ -36,9 +36,18 @@ def usual_place(pod):
     main(pod)["volumeMounts"][1]["mountPath"] = "/home/argocd/.config/sops/age"
 
 
+def from_a_driver(pod):
+    pod["volumes"][1] = {"name": "sops-age", "csi": {"driver": "secrets.example"}}
+
+
+def variables_from(**source):
+    return lambda pod: main(pod).update(env=[], envFrom=[source])
+
+
 @pytest.fixture(scope="module")
 def garden(grow):
     garden = grow(components=())
+    garden.argocd.cluster.apply(secret("aws", garden.argocd.namespace, AWS_ACCESS_KEY_ID="an id"))
     garden.argocd.cluster.apply(secret("sops-age", garden.argocd.namespace, **{"keys.txt": "a key"}))
     return garden
 
@@ -66,6 +75,11 @@ def plant(garden, change, flags=FLAGS):
         (lambda pod: pod["volumes"][1]["secret"].update(secretName="absent"), ["ksops-key"]),
         (lambda pod: main(pod)["env"][0].update(value="/etc/sops-age/key.txt"), ["ksops-key"]),
         (lambda pod: main(pod).pop("env"), ["ksops-key"]),
+        (from_a_driver, ["not-checked"]),
+        (variables_from(secretRef={"name": "aws"}), []),
+        (variables_from(secretRef={"name": "absent", "optional": True}), ["ksops-key"]),
+        (variables_from(secretRef={"name": "sops-age"}), ["ksops-key"]),
+        (variables_from(configMapRef={"name": "proxy"}), ["ksops-key"]),
     ],
 )
 def test_the_pod(garden, change, expected):

@@ -27,8 +27,8 @@ VALUES = st.recursive(
 )
 
 
-def cluster(config, server="https://spoke.example"):
-    data = {"name": "edge", "server": server, "config": json.dumps(config)}
+def cluster(config, server="https://spoke.example", **more):
+    data = {"name": "edge", "server": server, "config": json.dumps(config), **more}
     return Registered({"metadata": {"name": "edge"}, "data": {k: pem.encode(v) for k, v in data.items()}})
 
 
@@ -50,6 +50,17 @@ def test_addresses_that_are_never_dialled():
     assert codes(cluster(token, "https://localhost:6443")) == ["loopback"]
     assert codes(cluster({**token, "proxyUrl": "http://127.0.0.1:3128"})) == ["loopback"]
     assert codes(cluster(token, "http://spoke.example")) == ["bad-address"]
+
+
+def test_what_argo_cd_accepts_and_then_misreads():
+    token = {"bearerToken": "token"}
+    assert codes(cluster(token, namespaces="shop, billing")) == []
+    assert (
+        codes(cluster(token, namespaces="*"))
+        == codes(cluster(token, namespaces="a b"))
+        == ["namespace-missing"]
+    )
+    assert codes(cluster(token, "https://spoke.example/")) == ["trailing-slash"]
 
 
 def test_an_expired_token():

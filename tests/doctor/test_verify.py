@@ -51,6 +51,17 @@ def test_a_good_spoke_passes_and_is_left_untouched(garden, unique):
     assert probes(garden.argocd) == []
 
 
+def test_the_probes_project_permits_no_resource(garden):
+    hub, namespace = garden.argocd.cluster, garden.argocd.namespace
+    with Probe(client(hub), namespace, 60) as probe:
+        spec = hub.get("AppProject", probe.name, namespace)["spec"]
+    assert (
+        spec["namespaceResourceBlacklist"]
+        == spec["clusterResourceBlacklist"]
+        == [{"group": "*", "kind": "*"}]
+    )
+
+
 def test_a_warm_cache_hides_neither_a_cut_route_nor_a_changed_secret(garden, unique):
     garden.register(unique)
     check(garden, unique)

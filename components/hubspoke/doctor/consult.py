@@ -22,6 +22,9 @@ _NOT_SEEN_YET = re.compile(
     r"project \S+ which does not exist|cluster \S+ not found|is not managed|configured to ignore cluster"
 )
 _CACHED = "error synchronizing cache state"
+_EXCLUDED = "is excluded in the settings"
+_UNKNOWN_GROUP = "probe.hubspoke.invalid"
+_IN_EACH_NAMESPACE = (("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt"))
 _USUAL_KINDS = (("v1", "ConfigMap"), ("apps/v1", "Deployment"), ("v1", "Service"), ("v1", "Secret"))
 
 
@@ -54,18 +57,19 @@ class Consultation:
         if self._just_changed():
             time.sleep(SETTLE)
         started = time.monotonic()
-        complaint = self._ask(self._objects())
+        complaint = self._fetch()
         # A slow answer was worked out for this question; a quick one may be up to 10 s old.
         doubtful = _CACHED in complaint and time.monotonic() - started < 5
         if (doubtful or self._cannot_read(complaint)) and self._renew_cache(broken=doubtful):
             try:
-                complaint = self._ask(self._objects())
+                complaint = self._fetch()
             except Silent:
                 if not doubtful:
                     raise
         if not complaint:
             return Verdict(reads=True)
-        if complaint.startswith("Failed to load target state") and self.cluster.server not in complaint:
+        ignored = complaint.startswith("Failed to load target state") and self.cluster.server not in complaint
+        if ignored or _EXCLUDED in complaint:
             return Verdict(cached=True)
         if self._cannot_read(complaint):
             return Verdict(self._hidden(complaint))
@@ -76,18 +80,21 @@ class Consultation:
         # Every cluster has kube-public, and only cluster-wide rights reach into it.
         return self.cluster.namespaces or ["kube-public"]
 
-    def _objects(self) -> list[Json]:
-        """An unknown kind, which any identity may ask for, and an object that each namespace has."""
-        return [
-            wanted("probe.hubspoke.invalid/v1", "Probe", self._namespaces[0]),
-            *(wanted("v1", "ServiceAccount", namespace, "default") for namespace in self._namespaces),
-        ]
+    def _fetch(self) -> str:
+        """Ask for an unknown kind, which any identity may, and for an object that each namespace has."""
+        unknown = wanted(f"{_UNKNOWN_GROUP}/v1", "Probe", self._namespaces[0])
+        for kind, name in _IN_EACH_NAMESPACE:
+            complaint = self._ask([unknown, *(wanted("v1", kind, each, name) for each in self._namespaces)])
+            if _EXCLUDED not in complaint:
+                break
+        return complaint
 
     def _ask(self, objects: list[Json]) -> str:
         """The complaint that matters, or nothing. Argo CD may not have heard of the Secret or project yet."""
         pause, patience = 0.1, min(self.deadline, time.monotonic() + 20)
         while True:
             complaints = self.probe.cluster(self.cluster.server, objects, self.deadline, self.waiting)
+            complaints = [c for c in complaints if not (_EXCLUDED in c and _UNKNOWN_GROUP in c)]
             complaint = next((c for c in complaints if "live state" in c), "".join(complaints[:1]))
             if not _NOT_SEEN_YET.search(complaint) or time.monotonic() + pause > patience:
                 return complaint

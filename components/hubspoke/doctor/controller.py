@@ -27,8 +27,8 @@ class NotRunning(Exception):
         )
 
 
-def workloads(hub: Client, namespace: str) -> list[Json]:
-    """The namespace's StatefulSets and Deployments; none where they may not be listed."""
+def workloads(hub: Client, namespace: str) -> list[Json] | None:
+    """The namespace's StatefulSets and Deployments; None where they may not be listed."""
     try:
         return [
             workload
@@ -38,12 +38,13 @@ def workloads(hub: Client, namespace: str) -> list[Json]:
     except KubeError as error:
         if error.status != 403:
             raise
-        return []
+        return None
 
 
-def component(among: list[Json], name: str) -> Json | None:
+def component(among: list[Json] | None, name: str) -> Json | None:
     """The workload of a component such as `repo-server`, whatever the release is called."""
-    for workload in among:
+    # With dynamic cluster distribution, the controller's StatefulSet stays at 0 beside a Deployment.
+    for workload in sorted(among or (), key=lambda workload: workload["spec"].get("replicas") == 0):
         labels = workload["metadata"].get("labels") or {}
         if labels.get("app.kubernetes.io/component") == name or workload["metadata"]["name"].endswith(
             f"argocd-{name}" if name == "server" else name

@@ -72,7 +72,7 @@ def examine(target: Target, progress: Progress | None = None) -> list[Result]:
             found = list(git.check(repositories))
             for more in pool.map(partial(run.repository, repositories), repositories.uses):
                 found += more
-            results.append(Result("git", "git", findings=found))
+            results.append(Result("git", "git", findings=[*dict.fromkeys(found)]))
     return [hub, *results, *_ksops(target, held)]
 
 
@@ -98,6 +98,7 @@ def _chosen(cases: list[Case], target: Target) -> list[Case]:
 def _unread(held: Inventory) -> Iterator[Finding]:
     parts = {
         "other namespaces' Secrets": held.elsewhere,
+        "Deployments and StatefulSets": held.workloads,
         "ServiceAccounts": held.accounts,
         "NetworkPolicies": held.policies,
     }

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from hubspoke.argocd import repositories
+from hubspoke.argocd import repositories, repository_secret
 from hubspoke.argocd.cluster_secret import TYPE_LABEL, Registered
 from hubspoke.argocd.repositories import REPOSITORY, TEMPLATE, Entry
 from hubspoke.doctor import symptoms
@@ -13,7 +13,6 @@ from hubspoke.doctor.findings import Finding, unchecked
 from hubspoke.doctor.inventory import Inventory
 from hubspoke.doctor.probe import Probe, Silent
 from hubspoke.problems import quote
-from hubspoke.rules import urls
 
 _BRANCH = "hubspoke-probe"
 """No repository has it, so Argo CD lists the references and fetches nothing."""
@@ -26,17 +25,18 @@ _REFUSAL = re.compile(
 
 @dataclass
 class Use:
-    """A git URL as Applications of one project would read it."""
+    """A repository's URL as Applications of one project would read it."""
 
     url: str
     project: str = ""
     reported: str = ""
     """An Application's last complaint about reading it."""
+    is_git: bool = True
 
     @property
     def holds_credential(self) -> bool:
         """Such a URL must not be copied into a probe, which is no Secret."""
-        return self.url.startswith("http") and "@" in self.url
+        return repository_secret.holds_credential(self.url)
 
 
 @dataclass
@@ -51,9 +51,9 @@ def survey(inventory: Inventory) -> Git:
     ]
     entries = [repositories.from_secret(secret.secret) for secret in secrets]
     uses = [
-        Use(entry.url, entry.project)
+        Use(entry.url, entry.project, is_git=secret.value("type") in ("", "git"))
         for entry, secret in zip(entries, secrets, strict=True)
-        if entry.kind == REPOSITORY and entry.url and secret.value("type") in ("", "git")
+        if entry.kind == REPOSITORY and entry.url
     ]
     for application in inventory.applications:
         spec = application.get("spec") or {}
@@ -61,10 +61,10 @@ def survey(inventory: Inventory) -> Git:
         messages = (str(c.get("message")) for c in (application.get("status") or {}).get("conditions") or ())
         reported = next((m for m in messages if "failed to list refs" in m and len(sources) == 1), "")
         for source in sources:
-            url = source.get("repoURL")
-            if url and not source.get("chart") and not url.startswith("oci://"):
+            if url := source.get("repoURL"):
+                is_git = not source.get("chart") and not url.startswith("oci://")
                 own = repositories.repository_for(url, spec.get("project", ""), entries)
-                uses.append(Use(url, own.project if own else "", reported))
+                uses.append(Use(url, own.project if own else "", reported, is_git))
     distinct: dict[tuple[str, str], Use] = {}
     for use in uses:
         first = distinct.setdefault((repositories.normalize(use.url) or use.url, use.project), use)
@@ -73,7 +73,7 @@ def survey(inventory: Inventory) -> Git:
 
 
 def _shown(url: str) -> str:
-    return quote(urls.redact(url) if "://" in url else url)
+    return quote(repository_secret.shown(url))
 
 
 def check(git: Git) -> Iterator[Finding]:
@@ -120,7 +120,12 @@ def attempt(use: Use, git: Git, probe: Probe | None, server: str | None, timeout
     if _stray(use, git):
         return []  # Reported already, and trying it would send the credential there once more.
     message, why = use.reported, ""
-    if probe is None:
+    sent = repositories.credential_for(use.url, use.project, git.entries)
+    if not use.is_git:
+        if not sent:
+            return []
+        why = f"the probe reads only git, so the credential of {sent.name} was not used"
+    elif probe is None:
         why = "Argo CD was not asked"
     elif use.holds_credential:
         why = "its URL holds a credential"
@@ -138,13 +143,17 @@ def attempt(use: Use, git: Git, probe: Probe | None, server: str | None, timeout
             return []
     if not message:
         return [unchecked(f"repository {_shown(use.url)} was not tried", "see its Applications' status", why)]
-    evidence = symptoms.scrub(message.rpartition("desc = ")[2])
+    evidence = symptoms.scrub(re.sub(r"\?[^\s\"]+", "?***", message.rpartition("desc = ")[2]))
+    if "code = Unavailable" in message and "while dialing" in message:
+        cause = "the application controller cannot reach the repo-server, so no repository can be read"
+        return [
+            Finding("argocd-not-running", cause, "check the repo-server's pods and its Service", evidence)
+        ]
     if not _REFUSAL.search(message):
         fix = "check the URL, the repo-server's route to it, and its certificate or known host"
         return [
             Finding("git-unreachable", f"Argo CD cannot read repository {_shown(use.url)}", fix, evidence)
         ]
-    sent = repositories.credential_for(use.url, use.project, git.entries)
     cause = f"refuses the credential of {sent.name}" if sent else "wants a credential, and none matches it"
     fix = "give it a credential that may read it; a host may answer 'not found' for a private repository"
     return [Finding("git-refused", f"repository {_shown(use.url)} {cause}", fix, evidence)]

@@ -102,9 +102,14 @@ def cloud_of(cluster: Registered) -> str | None:
 def explain(finding: Finding, cluster: Registered, inventory: Inventory) -> Finding:
     """An exit code 20 with its broken link, as far as the log and the hub's objects show it."""
     cloud = cloud_of(cluster)
+    logged = _logged(cloud, cluster, inventory.controller_log()) if cloud else None
     if cloud and (bare := _bare_account(cloud, cluster, inventory)):
-        return replace(_no_identity(cloud, bare), evidence=finding.evidence)
-    if cloud and (logged := _logged(cloud, cluster, inventory.controller_log())):
+        lacking = _no_identity(cloud, bare)
+        if logged is None:
+            return replace(lacking, evidence=finding.evidence)
+        fix = f"{lacking.fix}; if they are meant to do without that: {logged[1]}"
+        return replace(lacking, fix=fix, evidence=f"the controller's log: {logged[2]}")
+    if logged:
         cause, fix, line = logged
         cause = f"argocd-k8s-auth exits with code 20 because {cause}"
         return replace(finding, cause=cause, fix=fix, evidence=f"the controller's log: {line}")

@@ -22,7 +22,7 @@ class Inventory:
     """Cluster Secrets in namespaces that hold no Argo CD."""
     settings: dict[str, str] | None
     """The data of `argocd-cm`; None if there is none."""
-    workloads: list[Json]
+    workloads: list[Json] | None
     accounts: list[Json] | None
     policies: list[Json] | None
     applications: list[Json]

@@ -108,43 +108,55 @@ def _key(pod: Json, main: Json, workload: Json, inventory: Inventory) -> Iterato
     gaps = [_absent(file, pod, main, inventory) for file in named if file]
     if source := variables.get("SOPS_AGE_KEY", {}).get("valueFrom", {}).get("secretKeyRef"):
         gaps.append(_lacks(source["name"], source["key"], inventory))
-    for gap in filter(None, gaps):
-        yield Finding(
-            "ksops-key", "the repo-server's decryption key is not mounted", f"mount it, or {_DECLARE}", gap
-        )
+    inherited: list[str] = []
+    for name in (each["secretRef"]["name"] for each in main.get("envFrom") or () if "secretRef" in each):
+        if (data := _data(name, inventory)) is None:
+            cause = f"the repo-server takes variables from Secret {quote(name)}, which does not exist"
+            gaps.append(Finding("ksops-key", cause, "create it, and restart the pods", "", "warning"))
+        inherited += data or ()
+    yield from filter(None, gaps)
     home = variables.get("XDG_CONFIG_HOME", {}).get("value") or "/home/argocd/.config"
-    if gaps or not _absent(f"{home}/sops/age/keys.txt", pod, main, inventory):
+    if gaps or not (usual := _absent(f"{home}/sops/age/keys.txt", pod, main, inventory)):
         return
     account = identity.account(_REPO_SERVER, inventory)
     running = [container for each in inventory.pods(workload) for container in each["spec"]["containers"]]
-    if not (
-        any(name.startswith(_OTHER_KEYS) for container in (main, *running) for name in _variables(container))
-        or main.get("envFrom")
-        or (account and any(identity.annotated(account, cloud) for cloud in identity.ANNOTATIONS))
+    held = [*inherited, *(name for container in (main, *running) for name in _variables(container))]
+    if any(name.startswith(_OTHER_KEYS) for name in held) or (
+        account and any(identity.annotated(account, cloud) for cloud in identity.ANNOTATIONS)
     ):
-        cause = "the repo-server has no age key, and no sign of a cloud identity"
-        yield Finding("ksops-key", cause, f"unless its node's identity decrypts, {_DECLARE}", "", "warning")
+        return
+    cause = "the repo-server has no age key, and no sign of a cloud identity"
+    none = Finding("ksops-key", cause, f"unless its node's identity decrypts, {_DECLARE}", "", "warning")
+    yield usual if usual.severity == "unchecked" else none
 
 
-def _absent(file: str, pod: Json, main: Json, inventory: Inventory) -> str | None:
-    """Why a file would not be in the container, if that can be told."""
+def _unmounted(why: str) -> Finding:
+    cause = "the repo-server's decryption key is not mounted"
+    return Finding("ksops-key", cause, f"mount it, or {_DECLARE}", why)
+
+
+def _absent(file: str, pod: Json, main: Json, inventory: Inventory) -> Finding | None:
+    """None only if the file is seen to be in the container."""
     at = PurePosixPath(file)
     mounts = [mount for mount in main.get("volumeMounts") or () if at.is_relative_to(mount["mountPath"])]
     if not mounts:
-        return f"no volume is mounted at {quote(file)}"
+        return _unmounted(f"no volume is mounted at {quote(file)}")
     mount = max(mounts, key=lambda mount: len(mount["mountPath"]))
     volume: Json = next((v for v in pod.get("volumes") or () if v["name"] == mount["name"]), {})
     if "secret" not in volume:
-        return None
+        return unchecked(f"{quote(file)} is in a volume that is not a Secret", "look for it in the pod")
     inside = str(PurePosixPath(mount.get("subPath") or "", at.relative_to(mount["mountPath"])))
     items = {item["path"]: item["key"] for item in volume["secret"].get("items") or ()}
     if items and inside not in items:
-        return f"volume {quote(mount['name'])} has no item {quote(inside)}"
+        return _unmounted(f"volume {quote(mount['name'])} has no item {quote(inside)}")
     return _lacks(volume["secret"]["secretName"], items.get(inside, inside), inventory)
 
 
-def _lacks(name: str, key: str, inventory: Inventory) -> str | None:
-    secret = next((secret for secret in inventory.secrets if secret["metadata"]["name"] == name), None)
-    if secret is None:
-        return f"Secret {quote(name)} does not exist"
-    return None if (secret.get("data") or {}).get(key) else f"Secret {quote(name)} has no key {quote(key)}"
+def _data(name: str, inventory: Inventory) -> Json | None:
+    return next((s.get("data") or {} for s in inventory.secrets if s["metadata"]["name"] == name), None)
+
+
+def _lacks(name: str, key: str, inventory: Inventory) -> Finding | None:
+    if (data := _data(name, inventory)) is None:
+        return _unmounted(f"Secret {quote(name)} does not exist")
+    return None if data.get(key) else _unmounted(f"Secret {quote(name)} has no key {quote(key)}")

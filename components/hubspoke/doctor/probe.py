@@ -146,7 +146,7 @@ class Probe:
                     break
                 status = live.get("status") or {}
                 if "sync" in status and REFRESH not in (live["metadata"].get("annotations") or {}):
-                    return [str(c.get("message")) for c in status.get("conditions") or () if _is_error(c)]
+                    return [str(c.get("message")) for c in status.get("conditions") or () if _matters(c)]
                 now = time.monotonic()
                 if now > deadline:
                     break
@@ -182,8 +182,8 @@ def sweep(hub: Client, namespace: str, now: datetime | None = None) -> None:
             hub.delete(path("appprojects", namespace, name, API_VERSION))
 
 
-def _is_error(condition: Json) -> bool:
-    return str(condition.get("type")).endswith("Error")
+def _matters(condition: Json) -> bool:
+    return str(condition.get("type")).endswith(("Error", "ExcludedResourceWarning"))
 
 
 def _abandoned(metadata: Json, now: datetime) -> bool:

@@ -14,7 +14,7 @@ from hubspoke.doctor.findings import Finding, from_rule
 from hubspoke.doctor.symptoms import section
 from hubspoke.doctor.target import Declared
 from hubspoke.problems import UNKNOWN, Problems, camel, listing, quote
-from hubspoke.rules import pem, urls
+from hubspoke.rules import names, pem, urls
 
 _TLS_KEYS = ("insecure", "server_name", "cert_data", "key_data", "ca_data")
 _KEYS = ("bearer_token", "username", "password", "proxy_url", "disable_compression")
@@ -51,6 +51,7 @@ def check(cluster: Registered, registry: Registry, *, allow_loopback: bool) -> l
     return [
         *_duplicates(cluster, registry),
         *_route(cluster, allow_loopback),
+        *_misread(cluster),
         *_methods(cluster),
         *_expiries(cluster),
     ]
@@ -112,6 +113,19 @@ def _route(cluster: Registered, allow_loopback: bool) -> list[Finding]:
         loopback = parts and urls.is_loopback(parts.hostname or "") and not allow_loopback
         found += from_rule("loopback" if loopback else "bad-address", at)
     return found
+
+
+def _misread(cluster: Registered) -> Iterator[Finding]:
+    """What Argo CD accepts, and a probe does not show."""
+    if impossible := [name for name in cluster.namespaces if not names.is_dns_label(name)]:
+        yield Finding(
+            "namespace-missing",
+            f"Argo CD takes {listing(impossible)} in `namespaces` literally, as the name of one namespace",
+            "list names with commas between them; without the key, Argo CD may use every namespace",
+        )
+    if cluster.server.endswith("/"):
+        cause = "`server` ends with a slash, so AppProject destinations may not match it"
+        yield Finding("trailing-slash", cause, "remove the slash", "", "warning")
 
 
 def _methods(cluster: Registered) -> Iterator[Finding]:

@@ -154,7 +154,8 @@ def _gaps(case: Case, verdict: Verdict | None, sight: Sight) -> Iterator[Finding
         fix = "run without --read-only, on a hub that takes the probe"
         yield unchecked("Argo CD was not asked whether it can use the cluster", fix)
     elif verdict.cached:
-        yield unchecked("Argo CD answered from its cache", "this Argo CD does not take the live probe")
+        fix = "if the hub sets resource.inclusions or exclusions, let it see ServiceAccounts or ConfigMaps"
+        yield unchecked("Argo CD ignored the probe's objects, and answered from its cache", fix)
     fix = "run from a machine that reaches the spoke"
     if not sight.certificate:
         yield unchecked("the expiry of the spoke's certificate was not seen", fix, sight.obstacle)
