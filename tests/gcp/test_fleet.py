@@ -129,6 +129,25 @@ def test_argocd_syncs_by_workload_identity(box, google, hub, git, unique):
         spoke.stop()
 
 
+def test_an_existing_nat_is_read_and_a_mistyped_one_gives_no_traceback(box, google):
+    place = {"project": "shop-hub", "region": "europe-west1"}
+    link = google.add("Address", name="ip", address="203.0.113.9", **place)["selfLink"]
+    google.add(
+        "RouterNat", name="out", router="edge", natIpAllocateOption="MANUAL_ONLY", natIps=[link], **place
+    )
+    program = """
+        import hubspoke.gcp, pulumi
+        pulumi.export("nat", hubspoke.gcp.ExistingNat("hub", {}).cidrs)
+    """
+    nat = {**place, "router": "edge", "name": "out"}
+    stack = box.stack(program=program.format(nat), plugins=plugins(box, gcp=google), env=google.gke.env)
+    stack.up()
+    assert stack.outputs() == {"nat": ["203.0.113.9/32"]}
+    stack.write_program(program.format({**nat, "name": "typo"}))
+    output = stack.preview(check=False).output
+    assert "could not read NAT 'typo'" in output and "Traceback" not in output
+
+
 NETWORKS = """
     from hubspoke.gcp import AuthorizedNetworks
     AuthorizedNetworks({name!r}, {{"cluster": {path!r}, "cidrs": {cidrs!r}}})
