@@ -80,3 +80,51 @@ def test_the_example_program(box, argocd, hub, spoke):
     stack.up()
     assert stack.outputs() == {"server": spoke.server}
     assert spoke.allows(token_of(argocd, "shop"), "create", "deployments", "shop", group="apps")
+
+
+FED_BY_A_RESOURCE = """
+import pulumi
+import pulumi_kubernetes as k8s
+from hubspoke import Connection, Hub, Spoke
+from hubspoke.hub import GitCredentials, Projects
+
+c = pulumi.Config("own").require_object("values")
+own = k8s.Provider("own", kubeconfig=c["path"])
+# As a cloud's resource with a fixed name is replaced.
+first = pulumi.ResourceOptions(provider=own, delete_before_replace=True, replace_on_changes=["data"])
+made = k8s.core.v1.ConfigMap("made", data={"edition": c["edition"]}, opts=first)
+fed = lambda value: made.id.apply(lambda _: value)
+
+connection = Connection("hub", {"kubeconfig": fed(open(c["hub"]["kubeconfig"]).read())})
+where = {"connection": connection, "namespace": c["hub"]["namespace"], "allow_loopback": True}
+hub = Hub(c["hub"]["name"], where)
+spoke = Spoke(
+    "fed",
+    {
+        "hub": hub,
+        "connection": Connection("spoke", {"kubeconfig": fed(open(c["path"]).read())}),
+        "labels": {"env": fed("prod")},
+        "token": {"rotation": fed("1")},
+    },
+)
+url = fed("https://git.example/config.git")
+GitCredentials("fed", {"hub": hub, "repositories": {"fed": {"url": url}}})
+project = {"source_repos": ["*"], "selector": {"match_labels": {"env": "prod"}}}
+Projects("fed", {"hub": hub, "spokes": [spoke], "projects": {"fed": project}})
+"""
+
+
+def test_an_input_from_a_resource_that_is_deleted_to_be_replaced_takes_nothing_with_it(
+    box, argocd, spoke, unique
+):
+    gate = box.gate(spoke, "127.0.0.21")
+    values = {"hub": argocd.hub(unique), "path": str(gate.kubeconfig), "edition": "a"}
+    stack = box.stack({"own:values": values}, program=FED_BY_A_RESOURCE)
+    stack.up()
+
+    values["edition"] = "b"
+    stack.configure()
+    steps = stack.up().steps
+
+    assert {step.name for step in steps if "delete" in step.op or "replace" in step.op} == {"made"}
+    assert spoke.accepts(token_of(argocd, "fed"))

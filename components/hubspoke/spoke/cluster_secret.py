@@ -18,6 +18,7 @@ from hubspoke.spoke.claim import Claimant, claim
 from hubspoke.spoke.handover import Handover
 
 FIELDS = (*RegistrationArgs.__annotations__, "namespaces", "cluster_resources", "secret_name")
+_TYPE = {cluster_secret.TYPE_LABEL: "cluster"}
 
 
 def identity(
@@ -76,6 +77,7 @@ class ClusterSecret(pulumi.ComponentResource):
         self.labels = public.apply(lambda r: r.get("labels", {}))
         retained = bool(args.get("retain") or own_options.retain_on_delete)
         notes = {**(notes or {}), **({stamps.RETAINED: "true"} if retained else {})}
+        notes = {key: note if isinstance(note, str) else inputs.detached(note) for key, note in notes.items()}
         data = inputs.together(whole, self.server).apply(
             lambda v: cluster_secret.data({**v[0], "server": v[1]})
         )
@@ -86,7 +88,7 @@ class ClusterSecret(pulumi.ComponentResource):
             metadata={
                 "name": self.secret_name,
                 "namespace": hub.namespace,
-                "labels": self.labels.apply(lambda own: {**own, cluster_secret.TYPE_LABEL: "cluster"}),
+                "labels": inputs.detached(self.labels).apply(lambda own: {**own, **_TYPE}),
                 "annotations": granted.apply(lambda g: {**g.annotations, **notes}),
             },
             data=inputs.secret(data.apply(lambda d: {key: pem.encode(value) for key, value in d.items()})),

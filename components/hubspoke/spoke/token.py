@@ -60,7 +60,7 @@ class SpokeToken(pulumi.ComponentResource):
                     rbac.ACCOUNT_ANNOTATION: access.object_name,
                     stamps.ROTATION: ""
                     if rotation is None
-                    else pulumi.Output.from_input(rotation).apply(names.as_text),
+                    else inputs.detached(rotation).apply(names.as_text),
                     # Without this the provider gives the token controller a fixed 5 s.
                     "pulumi.com/waitFor": "jsonpath={.data.token}",
                 },
