@@ -99,17 +99,12 @@ class Hub(pulumi.ComponentResource):
 
     @cached_property
     def _survey(self) -> pulumi.Output[Survey]:
-        return inputs.detached(
-            self.connection.public(
-                lambda context: self.plain_survey or Survey(Client(context), self.namespace)
-            )
+        return self.connection.public(
+            lambda context: self.plain_survey or Survey(Client(context), self.namespace)
         )
 
     def look(self, read: Callable[[Survey, Any], T], given: pulumi.Input[Any] = None) -> pulumi.Output[T]:
-        """The result of `read(survey, given)`. It may raise Refused, which stops the program.
-
-        It carries no dependency, so it is fit for an object's `metadata`.
-        """
+        """The result of `read(survey, given)`. It may raise Refused, which stops the program."""
 
         def run(survey: Survey, value: Any) -> T:
             with inputs.refusing():
@@ -117,7 +112,7 @@ class Hub(pulumi.ComponentResource):
 
         if not inputs.has_pending(given):
             return self._survey.apply(lambda survey: run(survey, given))
-        return inputs.detached(inputs.together(self._survey, given)).apply(lambda both: run(*both))
+        return inputs.together(self._survey, given).apply(lambda both: run(*both))
 
     def secret_name(self, key: str, former_keys: Iterable[str], chosen: str | None) -> str:
         """A spoke's Secret keeps the name that it has, whatever its key becomes."""

@@ -144,7 +144,7 @@ def metadata(hub: Hub, name: str, annotations: Any, labels: Mapping[str, str] | 
         "name": name,
         "namespace": hub.namespace,
         "labels": {**options.MANAGED_BY, **(labels or {})},
-        "annotations": annotations,
+        "annotations": inputs.detached(annotations),
     }
 
 

@@ -89,7 +89,7 @@ class ClusterSecret(pulumi.ComponentResource):
                 "name": self.secret_name,
                 "namespace": hub.namespace,
                 "labels": inputs.detached(self.labels).apply(lambda own: {**own, **_TYPE}),
-                "annotations": granted.apply(lambda g: {**g.annotations, **notes}),
+                "annotations": inputs.detached(granted).apply(lambda g: {**g.annotations, **notes}),
             },
             data=inputs.secret(data.apply(lambda d: {key: pem.encode(value) for key, value in d.items()})),
             opts=hub.child(self, opts, waits),
