@@ -199,7 +199,8 @@ def test_an_alias_is_enough_for_a_renamed_spoke(aws, monkeypatch):
     run(aws, lambda: program(pulumi.ResourceOptions(aliases=[pulumi.Alias(name="us")])))
 
 
-def test_a_web_identity_works_with_the_egress_policy(aws, monkeypatch):
+@pytest.mark.parametrize("own_role", [False, True])
+def test_a_web_identity_works_with_the_egress_policy(aws, monkeypatch, own_role):
     monkeypatch.setattr(Survey, "get", lambda _, at: {"metadata": {}} if "/secrets/" in at else None)
     aws.add("us")
     hub = {
@@ -208,7 +209,9 @@ def test_a_web_identity_works_with_the_egress_policy(aws, monkeypatch):
         "identity": {"aws": {"issuer": "https://issuer.example.com", "region": "us-east-1"}},
         "networkPolicy": {},
     }
-    made = run(aws, lambda: hubspoke.Fleet("f", {"hub": hub, "spokes": {"us": {"eks": US}}}).outputs)
+    role = aws.iam.create_role("arn:aws:iam::111111111111:role/hubspoke/central/own", "{}")
+    spokes = {"us": {"eks": {**US, "roleARN": role.arn if own_role else None}}}
+    made = run(aws, lambda: hubspoke.Fleet("f", {"hub": hub, "spokes": spokes}).outputs)
     assert len(made.of("NetworkPolicy")) == 2
 
 

@@ -155,8 +155,9 @@ def _egress_policy(wiring: Wiring, git: dict[str, Any], given: dict[str, Any]) -
         elif args.get("connection") and not args.get("in_cluster"):
             servers.append(args["connection"].public(lambda context: context.server))
         plugin = args.get("exec_provider_config")
-        words = plugin.get("args", ()) if isinstance(plugin, dict) else ()
-        clouds |= {word for word in inputs.visible(words) or () if word in ("aws", "gcp")}
+        words = inputs.visible(plugin.get("args")) if isinstance(plugin, dict) else None
+        # Arguments that are an Output come from the hub's own identity, whose cloud is counted above.
+        clouds |= {word for word in words if word in ("aws", "gcp")} if isinstance(words, list) else set()
         clouds |= {"aws"} if args.get("aws_auth_config") is not None else set()
     urls = [*filter(None, (applications.fixed_origin(e.repo_url) for e in config.applications.values()))]
     for _, _, entry in repository_secret.each(git):
