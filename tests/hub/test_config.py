@@ -117,6 +117,8 @@ MISTAKES = [
         "at least one",
     ),
     ({"applications": {"a": SET}, "spokes": EDGE}, "may not use namespace 'shop' on these spokes: 'edge'"),
+    ({"applications": {"a": {**APP, "repoUrl": "https://host/r.git?token=CANARY"}}}, "or query"),
+    ({"projects": {"p": {"sourceRepos": ["https://host/r.git?token=CANARY"], "selector": {}}}}, "or query"),
     (
         {"applications": {"a": APP}, "projects": {"default": {"sourceRepos": ["*"], "selector": {}}}},
         "on the hub",
@@ -136,9 +138,17 @@ def test_a_mistake_is_named_once_and_shows_no_credential(sections, said):
     assert "CANARY" not in problem + json.dumps(describe(result))
 
 
-def test_a_secure_value_has_no_place_in_helm_values():
-    hub = {**HUB, "install": {"values": {"global": {"domain": {"secure": "v1:x"}}}}}
-    assert check_text(yaml.safe_dump({"config": {"hubspoke:hub": hub}})).errors
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"hubspoke:hub": {**HUB, "install": {"values": {"global": {"domain": {"secure": "v1:x"}}}}}},
+        {"hubspoke:applications": {"a": {**APP, "helm": {"valuesObject": {"key": {"secure": "v1:x"}}}}}},
+        {"hubspoke:applications": {"a": {**APP, "kustomize": {"patches": [{"patch": {"secure": "v1:x"}}]}}}},
+    ],
+)
+def test_a_secure_value_has_no_place_in_what_argo_cd_renders(config):
+    errors = check_text(yaml.safe_dump({"config": {"hubspoke:hub": HUB, **config}})).errors
+    assert any("keep it in a Secret" in error.fix for error in errors)
 
 
 def test_check_shows_which_credential_each_repository_gets():

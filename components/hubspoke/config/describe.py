@@ -16,6 +16,7 @@ from hubspoke.rules import pem, urls
 MASK = "[secret]"
 NOT_KNOWN = "[not known offline]"
 _CLEANED = ("name", "server", "server_name", "namespaces", "labels", "annotations", "shard")
+_URLS = ("server", "url", "repo_url", "source_repos")
 
 
 def describe(checked: Checked) -> dict[str, Any]:
@@ -38,7 +39,7 @@ def _shown(value: Any, name: str) -> Any:
     if isinstance(value, dict):
         return {key: _shown(item, "") for key, item in sorted(value.items()) if item is not None}
     if isinstance(value, list):
-        return [_shown(item, "") for item in value]
+        return [_shown(item, name) for item in value]
     if isinstance(value, SecretStr):
         text = plain(value)
         if known(text) and name == "kubeconfig" and not kubeconfig.is_content(text):
@@ -48,5 +49,5 @@ def _shown(value: Any, name: str) -> Any:
         return NOT_KNOWN
     if name in ("ca_data", "cert_data"):
         return pem.fingerprints(value)
-    is_url = isinstance(value, str) and (name in ("server", "url") or re.match(r"!?\w+://[^/]*@", value))
+    is_url = isinstance(value, str) and (name in _URLS or re.match(r"!?\w+://[^/]*@", value))
     return repository_secret.shown(value) if is_url else value

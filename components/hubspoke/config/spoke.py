@@ -104,7 +104,7 @@ class SpokeConfig(Model):
     endpoint: Literal["public", "private", "dns", "gateway"] | None = None
     """Which of a cloud cluster's endpoints the hub uses. `dns` and `gateway` are GKE's."""
     allow_list: bool | None = None
-    """Add the hub's addresses to a cloud cluster's allow-list. Default: true."""
+    """Add the hub's addresses to a cloud cluster's allow-list. Default: true. False removes those added."""
     name: Text | None = None
     """The name shown in Argo CD. Default: the key, or the first of `formerKeys`."""
     server: Text | None = None

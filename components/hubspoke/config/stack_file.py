@@ -20,6 +20,7 @@ from hubspoke.rules import credentials
 
 _CIPHERTEXT = re.compile(r"v1:\S*|[A-Za-z0-9+/]{40,}=*")
 """As a passphrase or a cloud key encrypts, and as Pulumi Cloud does."""
+_RENDERING = ("helm", "kustomize", "directory")
 
 
 def project_folder(file: FilePath) -> FilePath:
@@ -128,6 +129,9 @@ def _secure_values(config: FleetConfig) -> Iterator[Problem]:
         elif value == SEALED and path[1:3] == ("install", "values"):
             cause = "Helm values are readable in state, previews and outputs"
             yield Problem(path, cause, "keep it in a Secret that the values name")
+        elif value == SEALED and path[0] == NAMESPACE + "applications" and path[2] in _RENDERING:
+            cause = "an Application is readable in state and previews, and by whoever can see it in Argo CD"
+            yield Problem(path, cause, "keep it in a Secret that the manifests name")
         elif value == SEALED:
             cause = "only credentials are kept secret: this value will be readable in state"
             yield Problem(path, cause, "drop `secure:`", "warning")
