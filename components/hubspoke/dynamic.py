@@ -8,6 +8,7 @@ import importlib
 import sys
 from typing import Any
 
+import pulumi
 from pulumi import dynamic
 
 _LOGIC = {
@@ -17,8 +18,32 @@ _LOGIC = {
     "eks-public-access": "hubspoke.aws.allowlist_provider",
     "hub-patch": "hubspoke.hub.patch_provider",
 }
+_HOST = "_hubspoke_host"
 
 Props = dict[str, Any]
+
+
+def host() -> pulumi.ProviderResource | None:
+    """The process that runs a stack's dynamic resources.
+
+    It is declared, since `pulumi:disable-default-providers` would refuse the default one.
+    """
+    # Kept on the stack's root resource, since the Automation API runs many programs in one process.
+    root = pulumi.runtime.get_root_resource()
+    if root is None:  # Served as a plugin to another program.
+        return None
+    kept = vars(root)
+    if _HOST not in kept:
+        kept[_HOST] = pulumi.ProviderResource("pulumi-python", "hubspoke")
+    provider: pulumi.ProviderResource = kept[_HOST]
+    return provider
+
+
+class Resource(dynamic.Resource):
+    """A dynamic resource of one of the kinds above."""
+
+    def __init__(self, kind: str, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
+        super().__init__(Provider(kind), name, props, opts.merge(pulumi.ResourceOptions(provider=host())))
 
 
 class Provider(dynamic.ResourceProvider):

@@ -37,7 +37,8 @@ def fleet(box, argocd, spoke):
         },
     }
     defaults = {"labels": {"env": "test", "region": "eu"}}
-    stack = box.stack({"hub": argocd.hub(HUB), "defaults": defaults, "spokes": spokes})
+    strict = {"pulumi:disable-default-providers": ["*"]}
+    stack = box.stack({"hub": argocd.hub(HUB), "defaults": defaults, "spokes": spokes, **strict})
     first = stack.up("--diff", preview=True)
     supplied = [token, old.token, certificate.key_pem.splitlines()[1]]
     yield SimpleNamespace(stack=stack, first=first, old=old, older=older, supplied=supplied)

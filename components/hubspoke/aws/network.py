@@ -9,13 +9,13 @@ from typing_extensions import Required, TypedDict
 from hubspoke.aws import lookup
 from hubspoke.aws.args import EksTarget
 from hubspoke.core import inputs, options
-from hubspoke.dynamic import Provider
+from hubspoke.dynamic import Resource
 from hubspoke.problems import Problems, known
 from hubspoke.rules import aws_identity, cidrs, eks
 from hubspoke.rules.eks import Facts
 
 
-class EksPublicAccess(pulumi.dynamic.Resource, module="hubspoke", name="EksPublicAccess"):
+class EksPublicAccess(Resource, module="hubspoke", name="EksPublicAccess"):
     """The hub's entries in `publicAccessCidrs`. See `allowlist_provider.py`."""
 
 
@@ -60,7 +60,7 @@ class EksAllowList(pulumi.ComponentResource):
         sign_in = {key: value for key, value in args["cluster"].items() if key in lookup.SIGN_IN and value}
         target = {"name": facts.name, "region": facts.region, "arn": facts.arn, **sign_in}
         self.entries = EksPublicAccess(
-            Provider("eks-public-access"),
+            "eks-public-access",
             name,
             {"cluster": target, "cidrs": ranges},
             options.child(self, opts),

@@ -7,7 +7,7 @@ import pulumi
 from typing_extensions import Required, TypedDict
 
 from hubspoke.core import inputs, options
-from hubspoke.dynamic import Provider
+from hubspoke.dynamic import Resource
 from hubspoke.gcp import holders, lookup
 from hubspoke.gcp.cluster import Cluster, check_additions
 from hubspoke.problems import Problems, known
@@ -59,7 +59,7 @@ class AuthorizedNetworksArgs(TypedDict, total=False):
     """How long to wait for a busy cluster. Default: `1h`."""
 
 
-class Entries(pulumi.dynamic.Resource, module="hubspoke", name="GkeAuthorizedNetworks"):
+class Entries(Resource, module="hubspoke", name="GkeAuthorizedNetworks"):
     """The entries themselves. See `allowlist_provider.py`."""
 
     cidrs: pulumi.Output[list[str]]
@@ -99,7 +99,7 @@ class AuthorizedNetworks(pulumi.ComponentResource):
         super().__init__("hubspoke:index:AuthorizedNetworks", name, None, opts)
         endpoint = args.get("endpoint") or "any"
         self.entries = Entries(
-            Provider("gke-authorized-networks"),
+            "gke-authorized-networks",
             name,
             {
                 "cluster": args["cluster"],

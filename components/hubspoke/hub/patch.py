@@ -11,7 +11,7 @@ from typing_extensions import Required, TypedDict
 from hubspoke.argocd import patching
 from hubspoke.core import inputs, options
 from hubspoke.core.hub import Hub
-from hubspoke.dynamic import Provider
+from hubspoke.dynamic import Resource
 from hubspoke.hub import owned, patch_provider
 from hubspoke.hub.values import HubValues
 from hubspoke.kube.client import KubeError, operators_route
@@ -19,7 +19,7 @@ from hubspoke.kube.survey import Survey
 from hubspoke.problems import Problems
 
 
-class Patch(pulumi.dynamic.Resource, module="hubspoke", name="Patch"):
+class Patch(Resource, module="hubspoke", name="Patch"):
     """One part's changes. See `patch_provider.py`."""
 
 
@@ -79,7 +79,7 @@ class HubPatch(pulumi.ComponentResource):
         targets = hub.look(look, args["values"].contributed)
         self.patches = {
             part: Patch(
-                Provider("hub-patch"),
+                "hub-patch",
                 f"{name}-{part}",
                 {
                     "hub": hub.connection.reach,

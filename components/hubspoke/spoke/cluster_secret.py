@@ -10,7 +10,6 @@ import pulumi_kubernetes as k8s
 from hubspoke.argocd import cluster_secret, registration, stamps
 from hubspoke.argocd.bridge import with_bridge
 from hubspoke.core import inputs, options
-from hubspoke.dynamic import Provider
 from hubspoke.problems import UNKNOWN, Problems
 from hubspoke.rules import durations, names, pem
 from hubspoke.spoke.args import ClusterSecretArgs, LifecycleArgs, RegistrationArgs
@@ -106,7 +105,7 @@ class ClusterSecret(pulumi.ComponentResource):
             **self._spoke_side(args),
         }
         self.handover = Handover(
-            Provider("handover"), name, props, options.child(self, opts, depends_on=[self.secret, *waits])
+            "handover", name, props, options.child(self, opts, depends_on=[self.secret, *waits])
         )
 
     def _checked(

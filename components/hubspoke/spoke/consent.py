@@ -8,13 +8,13 @@ import contextlib
 from pulumi import dynamic
 
 from hubspoke.argocd import stamps
-from hubspoke.dynamic import Props
+from hubspoke.dynamic import Props, Resource
 from hubspoke.kube.client import operators_route, path, reach
 from hubspoke.kube.survey import Survey
 from hubspoke.problems import Refused
 
 
-class RemovalConsent(dynamic.Resource, module="hubspoke", name="RemovalConsent"):
+class RemovalConsent(Resource, module="hubspoke", name="RemovalConsent"):
     """Takes `hub` (a `Connection.reach`), `namespace`, `owners` and the spoke's `key`."""
 
 

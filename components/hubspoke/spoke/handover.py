@@ -13,7 +13,7 @@ from pulumi import dynamic
 
 from hubspoke.argocd import cluster_secret, destinations, rbac, stamps
 from hubspoke.argocd.cluster_secret import Registered
-from hubspoke.dynamic import Props
+from hubspoke.dynamic import Props, Resource
 from hubspoke.kube.client import KubeError, operators_route, path, reach
 from hubspoke.kube.survey import Survey
 from hubspoke.problems import Problems, Refused, quote
@@ -22,7 +22,7 @@ from hubspoke.rules import names
 CONSENT_VARIABLE = "HUBSPOKE_REMOVE"
 
 
-class Handover(dynamic.Resource, module="hubspoke", name="Handover"):
+class Handover(Resource, module="hubspoke", name="Handover"):
     """Its properties are set in `ClusterSecret`."""
 
 

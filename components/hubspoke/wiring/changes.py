@@ -6,7 +6,6 @@ from hubspoke.argocd import destinations, ownership, stamps
 from hubspoke.config.checks import Checked
 from hubspoke.core import inputs
 from hubspoke.core.connection import Connection
-from hubspoke.dynamic import Provider
 from hubspoke.kube.survey import Survey
 from hubspoke.problems import Problems, camel, quote
 from hubspoke.spoke.consent import RemovalConsent
@@ -66,7 +65,7 @@ def declare_removals(wiring: Wiring) -> None:
             "namespace": hub.namespace,
             "owners": sorted(hub.owners),
         }
-        RemovalConsent(Provider("removal-consent"), name, props, pulumi.ResourceOptions(parent=wiring.fleet))
+        RemovalConsent("removal-consent", name, props, pulumi.ResourceOptions(parent=wiring.fleet))
         if removal.dead:
             # Under the name that the spoke's own connection had, so that its deletes go through this one.
             Connection(name, {"kubeconfig": "", "gone": True}, wiring.options())
