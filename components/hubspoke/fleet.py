@@ -7,10 +7,10 @@ from typing import Any
 import pulumi
 from typing_extensions import Required, TypedDict
 
-from hubspoke import extras
+from hubspoke import dynamic, extras
 from hubspoke.config.base import plain
 from hubspoke.config.checks import Checked, check_config
-from hubspoke.core import inputs
+from hubspoke.core import inputs, startup
 from hubspoke.core.connection import Connection
 from hubspoke.core.hub import Hub
 from hubspoke.problems import Problems
@@ -61,7 +61,7 @@ class Fleet(pulumi.ComponentResource):
         checked = _check(name, args)
         super().__init__("hubspoke:index:Fleet", name, None, opts)
         wiring = Wiring(name, self, opts, checked.config)
-        with inputs.refusing():
+        with inputs.refusing(), startup.without_collection():
             _declare(wiring, checked)
         self.hub, self.spokes = wiring.hub, wiring.spokes
         self.parts = wiring.parts
@@ -74,7 +74,7 @@ class Fleet(pulumi.ComponentResource):
     def from_config(cls, name: str = "fleet", opts: pulumi.ResourceOptions | None = None) -> "Fleet":
         """Declare the fleet in the stack's `hubspoke:` config, and export its outputs."""
         args: Any = _Prechecked(stack_config.read())
-        with inputs.refusing():
+        with inputs.refusing(), startup.without_collection():
             args.checked = stack_config.check(args)
         fleet = cls(name, args, opts)
         for key, value in fleet.outputs.items():
@@ -114,6 +114,9 @@ def _declare(wiring: Wiring, checked: Checked) -> None:
         if getattr(config.hub.identity, cloud):
             _cloud(cloud).identity(wiring)
     spokes.prepare(wiring, lambda key: _cloud(str(config.spokes[key].cloud)).spoke(wiring, key))
+    if wiring.spoke_args:
+        reached = (args["connection"] for args in wiring.spoke_args.values() if "connection" in args)
+        startup.head_start([wiring.hub.connection, *reached], dynamic.host)
     hub_parts.foundation(wiring)
     spokes.declare(wiring)
     changes.declare_removals(wiring)

@@ -48,13 +48,13 @@ def lift(value: T) -> pulumi.Output[T]:
     return pulumi.Output.from_input(None).apply(lambda _: value)
 
 
-def detached(value: pulumi.Input[T]) -> pulumi.Output[T]:
+def detached(value: Any) -> pulumi.Output[Any]:
     """The value, without its dependencies. For an object's `metadata`.
 
     Before the engine deletes a resource to replace it, it deletes each object whose `metadata` depends on
     that resource, since the object's name might change.
     """
-    given: Any = pulumi.Output.from_input(value)
+    given = pulumi.Output.from_input(value)
     return pulumi.Output(set(), given.future(with_unknowns=True), given.is_known(), given.is_secret())
 
 
