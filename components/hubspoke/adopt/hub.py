@@ -1,6 +1,7 @@
 """Reads a hub and the operator's kubeconfig, and writes the stack config that takes its clusters over."""
 
 from collections import defaultdict
+from pathlib import Path
 from shlex import quote as shell
 from typing import Any
 
@@ -21,6 +22,8 @@ def read(
     if kubeconfig.is_content(path) or kubeconfig.is_content(spoke_path):
         raise Refused.because("--kubeconfig", "this is not a path", "name the kubeconfig's file")
     hub = kubeconfig.require(path, context, "")
+    project = Path() if Path("Pulumi.yaml").exists() else None
+    path, spoke_path = (kubeconfig.portable(each, project) for each in (path, spoke_path))
     survey = Survey(Client(hub), namespace)
     if survey.lacks_namespace():
         raise Refused.because("--namespace", f"the hub has no namespace {quote(namespace)}", "name Argo CD's")

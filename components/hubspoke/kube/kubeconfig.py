@@ -62,6 +62,15 @@ def locate(source: str, base: Path | None = None) -> Path:
     return (base or Path()) / os.path.expanduser(source.strip())  # noqa: PTH111 (never raises)
 
 
+def portable(source: str, project: Path | None) -> str:
+    """A path as a stack file should name it: so that it also holds for a colleague and in CI, if it can."""
+    path = Path(os.path.abspath(locate(source)))  # noqa: PTH100 (a link keeps its name)
+    for top, prefix in ((project and project.resolve(), ""), (Path.home(), "~/")):
+        if top and path.is_relative_to(top):
+            return prefix + path.relative_to(top).as_posix()
+    return str(path)
+
+
 def exists(source: str, base: Path | None = None) -> bool:
     return os.path.exists(locate(source, base))  # noqa: PTH110 (never raises)
 

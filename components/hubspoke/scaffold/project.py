@@ -51,7 +51,7 @@ def create(folder: Path, choices: Choices, *, stack_name: str, ci: str, requirem
         raise Refused.because("--kubeconfig", "this is not a path", "name the kubeconfig's file")
     if _is_pipe(kubeconfig.locate(choices.kubeconfig)):
         raise Refused.because("--kubeconfig", "a stack file cannot name a pipe", "save it to a file")
-    source = _portable(choices.kubeconfig, folder)
+    source = kubeconfig.portable(choices.kubeconfig, folder)
     text, left_out = stack.write(replace(choices, kubeconfig=source), folder)
     project = names.slug(folder.resolve().name or "fleet")
     files = {
@@ -92,15 +92,6 @@ def _is_pipe(path: Path) -> bool:
 
 def _template(name: str) -> str:
     return (resources.files(__package__) / "templates").joinpath(name).read_text(encoding="utf-8")
-
-
-def _portable(source: str, folder: Path) -> str:
-    """A spelling that also holds for a colleague and in CI, where there is one."""
-    path = Path(os.path.abspath(kubeconfig.locate(source)))  # noqa: PTH100 (a link keeps its name)
-    for top, prefix in ((folder.resolve(), ""), (Path.home(), "~/")):
-        if path.is_relative_to(top):
-            return prefix + path.relative_to(top).as_posix()
-    return str(path)
 
 
 def _ignore(file: Path, source: str) -> None:
