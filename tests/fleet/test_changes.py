@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sandbox import decode
+from sandbox import Secure, decode
 from tests.fleet.traffic import Traffic
 from tests.support import objects_on, token_of, uid
 
@@ -119,3 +119,20 @@ def test_an_up_with_no_change_is_not_green_when_the_hub_has_lost_the_secret(live
     failed = live.stack.up(check=False)
     assert failed.code
     assert "the hub has lost it" in failed.output
+
+
+@pytest.mark.soak
+def test_a_rebuilt_spoke_whose_kubeconfig_is_in_state_takes_two_updates(box, argocd, unique):
+    spoke = box.cluster("rebuilt")
+    entry = {"kubeconfig": Secure(spoke.kubeconfig.read_text())}
+    stack = box.stack({"hub": argocd.hub(unique), "spokes": {"edge": entry}})
+    stack.up()
+
+    spoke.rebuild()
+    entry["kubeconfig"] = Secure(spoke.kubeconfig.read_text())
+    stack.configure()
+    assert "up --refresh" in stack.up(check=False).output
+    stack.up("--refresh")
+
+    assert spoke.allows(token_of(argocd, "edge"), "delete", "nodes")
+    spoke.stop()
