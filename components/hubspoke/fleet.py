@@ -15,7 +15,6 @@ from hubspoke.core.connection import Connection
 from hubspoke.core.hub import Hub
 from hubspoke.problems import Problems
 from hubspoke.rules import cidrs
-from hubspoke.spoke.spoke import Spoke
 from hubspoke.wiring import changes, spokes, stack_config
 from hubspoke.wiring import hub as hub_parts
 from hubspoke.wiring.context import Wiring
@@ -50,12 +49,10 @@ class _Prechecked(dict[str, Any]):
 
 @pulumi.type_token("hubspoke:index:Fleet")
 class Fleet(pulumi.ComponentResource):
-    """A hub and its spokes, as a stack file describes them."""
+    """A hub and its spokes, as a stack file describes them. `spokes` holds each `Spoke` by its key."""
 
     hub: Hub
     """For components of your own on the same hub."""
-    spokes: dict[str, Spoke]
-    """By key."""
 
     def __init__(self, name: str, args: FleetArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         checked = _check(name, args)
@@ -63,7 +60,9 @@ class Fleet(pulumi.ComponentResource):
         wiring = Wiring(name, self, opts, checked.config)
         with inputs.refusing(), startup.without_collection():
             _declare(wiring, checked)
-        self.hub, self.spokes = wiring.hub, wiring.spokes
+        self.hub = wiring.hub
+        self.spokes = wiring.spokes
+        """By key."""
         self.parts = wiring.parts
         """The cloud and hub components, by name."""
         self.outputs = wiring.outputs

@@ -55,7 +55,12 @@ def detached(value: Any) -> pulumi.Output[Any]:
     that resource, since the object's name might change.
     """
     given = pulumi.Output.from_input(value)
-    return pulumi.Output(set(), given.future(with_unknowns=True), given.is_known(), given.is_secret())
+
+    async def rebuilt() -> pulumi.Output[Any]:
+        await given.is_known()  # A refusal is raised here, before there are coroutines to leave unawaited.
+        return pulumi.Output(set(), given.future(with_unknowns=True), given.is_known(), given.is_secret())
+
+    return pulumi.Output.from_input(rebuilt())
 
 
 def together(*values: Any) -> pulumi.Output[list[Any]]:

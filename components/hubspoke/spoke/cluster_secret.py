@@ -37,7 +37,7 @@ def identity(
 class ClusterSecret(pulumi.ComponentResource):
     """The Secret by which Argo CD knows a cluster. An update never deletes it."""
 
-    secret: "k8s.core.v1.Secret"
+    secret: k8s.core.v1.Secret
     """The Secret on the hub."""
     secret_name: str
     """Its name."""

@@ -1,14 +1,16 @@
 """What the parts of a fleet share while it is declared."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pulumi
 
 from hubspoke.config.models import FleetConfig
 from hubspoke.core import options
 from hubspoke.core.hub import Hub
-from hubspoke.spoke.spoke import Spoke
+
+if TYPE_CHECKING:
+    from hubspoke.spoke.spoke import Spoke
 
 
 @dataclass
@@ -37,8 +39,8 @@ class Wiring:
     values: list[tuple[str, pulumi.Input[dict[str, Any]]]] = field(default_factory=list)
     """Helm values that Argo CD's pods need, each with the name of its source."""
     spoke_args: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Each spoke's `SpokeArgs`, before the spokes are declared."""
-    spokes: dict[str, Spoke] = field(default_factory=dict)
+    """Each spoke's `SpokeArgs` among its entry's other keys, before the spokes are declared."""
+    spokes: dict[str, "Spoke"] = field(default_factory=dict)
     outputs: dict[str, pulumi.Input[Any]] = field(default_factory=dict)
     """The stack's outputs. Never a credential."""
 

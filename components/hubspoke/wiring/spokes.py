@@ -7,8 +7,6 @@ import pulumi
 
 from hubspoke.config.spoke import SpokeConfig
 from hubspoke.core.connection import Connection
-from hubspoke.spoke.args import SpokeArgs
-from hubspoke.spoke.spoke import Spoke
 from hubspoke.wiring.context import Route, Wiring
 
 
@@ -25,9 +23,8 @@ def prepare(wiring: Wiring, cloud_route: Callable[[str], Route]) -> None:
 
 def _arguments(wiring: Wiring, key: str, spoke: SpokeConfig, route: Route) -> dict[str, Any]:
     entry = spoke.arguments()
-    args = {name: value for name, value in entry.items() if name in SpokeArgs.__annotations__}
-    access = {**args.get("access", {}), **(route.args.get("access") or {})}
-    args = {"verify": True, **args, **route.args, "hub": wiring.hub, "key": key, "access": None}
+    access = {**entry.get("access", {}), **(route.args.get("access") or {})}
+    args = {"verify": True, **entry, **route.args, "hub": wiring.hub, "key": key, "access": None}
     if route.kubeconfig is not None or not spoke.cloud:
         kubeconfig = entry.get("kubeconfig", route.kubeconfig)
         if kubeconfig is not None:
@@ -42,7 +39,12 @@ def _arguments(wiring: Wiring, key: str, spoke: SpokeConfig, route: Route) -> di
 
 
 def declare(wiring: Wiring) -> None:
-    for key, args in wiring.spoke_args.items():
+    # These load Kubernetes' types, which takes a second: by now the providers are starting.
+    from hubspoke.spoke.args import SpokeArgs
+    from hubspoke.spoke.spoke import Spoke
+
+    for key, entry in wiring.spoke_args.items():
+        args = {name: value for name, value in entry.items() if name in SpokeArgs.__annotations__}
         wiring.spokes[key] = Spoke(wiring.spoke_name(key), cast(SpokeArgs, args), wiring.options())
     wiring.outputs["spokes"] = {
         key: {
