@@ -63,6 +63,17 @@ def detached(value: Any) -> pulumi.Output[Any]:
     return pulumi.Output.from_input(rebuilt())
 
 
+def assigned(resource: Any, field: str) -> pulumi.Output[Any]:
+    """A field of `metadata` that the API server assigns. A preview's dry run makes one up, or has none."""
+
+    def read(metadata: Any) -> Any:
+        return getattr(metadata, field) or (pulumi.UNKNOWN if pulumi.runtime.is_dry_run() else "")
+
+    # The id is unknown in a preview of the resource's creation.
+    value: pulumi.Output[Any] = resource.id.apply(lambda _: resource.metadata).apply(read)
+    return value
+
+
 def together(*values: Any) -> pulumi.Output[list[Any]]:
     """As `Output.all`, but each resolved value is handed on as it is, not walked and copied."""
     boxes = [pulumi.Output.from_input(value).apply(_Box) for value in values]

@@ -93,7 +93,7 @@ class ClusterSecret(pulumi.ComponentResource):
             data=inputs.secret(data.apply(lambda d: {key: pem.encode(value) for key, value in d.items()})),
             opts=hub.child(self, opts, waits),
         )
-        written = inputs.together(granted, self.secret.metadata.apply(lambda metadata: metadata.uid))
+        written = inputs.together(granted, inputs.assigned(self.secret, "uid"))
         props = {
             "key": self._key,
             "hub": hub.connection.reach,

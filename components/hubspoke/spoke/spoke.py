@@ -152,9 +152,7 @@ class Spoke(pulumi.ComponentResource):
             )
             notes[stamps.ROTATION] = rotation
             notes[stamps.TOKEN_GENERATION] = generation.apply(str)
-            notes[stamps.TOKEN_ISSUED] = self.token.secret.metadata.apply(
-                lambda m: m.creation_timestamp or ""
-            )
+            notes[stamps.TOKEN_ISSUED] = inputs.assigned(self.token.secret, "creation_timestamp")
         return notes
 
     def _preflight(
