@@ -1,6 +1,7 @@
 """Installs one conda-forge package into a prefix of its own."""
 
 import asyncio
+import os
 import subprocess
 import sys
 import time
@@ -19,8 +20,11 @@ def package(name: str, version: str, *, dependencies: bool = True) -> Path:
         command = [sys.executable, "-c", "from sandbox.tools.conda import _main; _main()"]
         arguments = [f"{name} =={version}", str(prefix), "all" if dependencies else "alone"]
         env = {**HOST_ENV, "HUBSPOKE_CACHE": str(CACHE)}
-        if subprocess.run([*command, *arguments], env=env, cwd=Path(__file__).parents[2]).returncode:
-            raise SandboxError(f"Could not install {name} {version} from conda-forge; the cause is above.")
+        if code := subprocess.run([*command, *arguments], env=env, cwd=Path(__file__).parents[2]).returncode:
+            cause = (
+                "the cause is above" if code > 0 else f"the installer died of signal {-code}, so try again"
+            )
+            raise SandboxError(f"Could not install {name} {version} from conda-forge; {cause}.")
         say(f"Installed {name} {version} in {time.monotonic() - started:.0f} s")
 
     return once(f"{name}-{version}", fill)
@@ -52,3 +56,5 @@ async def _install(spec: str, prefix: str, dependencies: bool) -> None:
 def _main() -> None:
     spec, prefix, mode = sys.argv[1:]
     asyncio.run(_install(spec, prefix, mode == "all"))
+    # One of rattler's threads may still call into the interpreter, and crashes it if it is shutting down.
+    os._exit(0)
