@@ -19,7 +19,7 @@ time.sleep(600)
 """
 
 OWNER = f"""
-import signal, sys
+import select, signal, sys
 from sandbox import Sandbox
 
 # A shell's background job starts with SIGINT ignored.
@@ -28,7 +28,9 @@ with Sandbox() as box:
     server = box.serve("server", [sys.executable, "-c", {SERVER!r}])
     box.wait("the server", server.tail)
     print(server.pid, box.root, flush=True)
-    input()
+    # Not input(): a signal that comes just before it blocks is handled only when it returns.
+    while not select.select([sys.stdin], [], [], 0.05)[0]:
+        pass
     raise RuntimeError("a failure")
 """
 
