@@ -11,7 +11,7 @@ from hubspoke.argocd.cluster_secret import Registered
 from hubspoke.doctor import symptoms
 from hubspoke.doctor.findings import Finding
 from hubspoke.doctor.probe import REFRESH, Probe, Silent, moment, wanted
-from hubspoke.kube.client import Json, KubeError, path
+from hubspoke.kube.client import IfAllowed, Json, path
 from hubspoke.kube.survey import Survey
 from hubspoke.problems import quote
 
@@ -125,15 +125,12 @@ class Consultation:
         at = path("secrets", namespace, self.cluster.secret_name)
         # Argo CD acts if its cache is older than the stamp. The stamp is then removed, so nothing drifts.
         stamp = f"{self.probe.now + timedelta(seconds=5):%Y-%m-%dT%H:%M:%SZ}"
-        try:
+        with IfAllowed():
             for value in (stamp, None):
                 hub.patch(at, {"metadata": {"annotations": {REFRESH: value}}})
-        except KubeError as error:
-            if error.status != 403:
-                raise
-            return False
-        time.sleep(SETTLE)
-        return True
+            time.sleep(SETTLE)
+            return True
+        return False
 
     def _hidden(self, complaint: str) -> Finding | None:
         """With respectRBAC, Argo CD drops what it may not watch, so look for a kind that it kept."""

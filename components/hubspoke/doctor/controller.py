@@ -4,7 +4,7 @@ import time
 
 from hubspoke.doctor.findings import Finding
 from hubspoke.doctor.probe import Probe
-from hubspoke.kube.client import Client, Json, KubeError, path
+from hubspoke.kube.client import Client, IfAllowed, Json, path
 from hubspoke.problems import printable, quote
 
 CONTROLLER = "application-controller"
@@ -29,16 +29,13 @@ class NotRunning(Exception):
 
 def workloads(hub: Client, namespace: str) -> list[Json] | None:
     """The namespace's StatefulSets and Deployments; None where they may not be listed."""
-    try:
+    with IfAllowed():
         return [
             workload
             for resource in ("statefulsets", "deployments")
             for workload in hub.list(path(resource, namespace, api="apps/v1"))
         ]
-    except KubeError as error:
-        if error.status != 403:
-            raise
-        return None
+    return None
 
 
 def component(among: list[Json] | None, name: str) -> Json | None:

@@ -14,7 +14,7 @@ from hubspoke.argocd.cluster_secret import Registered
 from hubspoke.doctor import registration, rights, symptoms
 from hubspoke.doctor.findings import Finding
 from hubspoke.doctor.target import Declared
-from hubspoke.kube.client import Client, KubeError, path
+from hubspoke.kube.client import Client, IfAllowed, KubeError, path
 from hubspoke.kube.kubeconfig import Context
 from hubspoke.problems import listing, quote
 from hubspoke.rules import pem, urls
@@ -163,10 +163,7 @@ def _readable(reviewer: rights.Reviewer, namespace: str | None) -> list[str]:
 
 def _absent_namespaces(client: Client, cluster: Registered) -> Iterator[Finding]:
     for namespace in cluster.namespaces:
-        try:
+        with IfAllowed():
             if client.get(path("namespaces", name=namespace)) is None:
                 cause = f"the listed namespace {quote(namespace)} does not exist on the spoke"
                 yield Finding("namespace-missing", cause, "create it, or correct `namespaces`", "", "warning")
-        except KubeError as error:
-            if error.status != 403:
-                raise

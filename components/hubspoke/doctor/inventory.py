@@ -7,7 +7,7 @@ from hubspoke.argocd import cluster_secret, destinations
 from hubspoke.argocd.cluster_secret import Registered
 from hubspoke.argocd.ownership import Registry
 from hubspoke.doctor import controller
-from hubspoke.kube.client import Client, Json, KubeError, operators_route, path
+from hubspoke.kube.client import Client, IfAllowed, Json, KubeError, operators_route, path
 from hubspoke.kube.survey import Survey
 
 
@@ -83,12 +83,9 @@ def _belongs(application: Json, namespace: str) -> bool:
 
 
 def _listed(hub: Client, at: str, **query: str) -> list[Json] | None:
-    try:
+    with IfAllowed():
         return hub.list(at, **query)
-    except KubeError as error:
-        if error.status != 403:
-            raise
-        return None
+    return None
 
 
 def _elsewhere(hub: Client, namespace: str) -> list[Registered] | None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from hubspoke.argocd import rbac
 from hubspoke.doctor.findings import Finding
-from hubspoke.kube.client import Client, Json, KubeError, path
+from hubspoke.kube.client import Client, IfAllowed, Json, path
 from hubspoke.problems import camel, printable, quote
 
 _API = "authorization.k8s.io/v1"
@@ -64,11 +64,8 @@ class Reviewer:
         """One look at the rules settles most needs; the authorizer decides the rest."""
         held: list[rbac.Rule] = []
         if len(wanted) > 2:
-            try:
+            with IfAllowed():
                 held = self.rules(namespace)
-            except KubeError as error:
-                if error.status != 403:
-                    raise
         for need in wanted:
             if not rbac.allows(held, need.verb, need.group, need.resource) and not self.allows(
                 need, namespace

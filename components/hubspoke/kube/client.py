@@ -12,7 +12,7 @@ import ssl
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote as url_quote
@@ -48,6 +48,13 @@ def path(resource: str, namespace: str | None = None, name: str | None = None, a
     parts = ["apis" if "/" in api else "api", api]
     parts += ["namespaces", url_quote(namespace, safe="")] if namespace else []
     return "/" + "/".join([*parts, resource, *([url_quote(name, safe="")] if name else [])])
+
+
+class IfAllowed(AbstractContextManager[None]):
+    """Goes on after a 403: an operator may have only some rights, such as in Argo CD's namespace."""
+
+    def __exit__(self, _kind: object, error: object, _traceback: object) -> bool:
+        return isinstance(error, KubeError) and error.status == 403
 
 
 class Client:

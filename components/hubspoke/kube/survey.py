@@ -1,6 +1,5 @@
 """One look at what a hub holds, taken before anything is written to it."""
 
-from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any
 
@@ -8,14 +7,7 @@ from hubspoke.argocd import cluster_secret, destinations
 from hubspoke.argocd.applications import API_VERSION
 from hubspoke.argocd.cluster_secret import Registered
 from hubspoke.argocd.ownership import Registry
-from hubspoke.kube.client import Client, KubeError, operators_route, path
-
-
-class _IfAllowed(AbstractContextManager[None]):
-    """Goes on after a 403: an operator may have rights in Argo CD's namespace alone."""
-
-    def __exit__(self, _kind: object, error: object, _traceback: object) -> bool:
-        return isinstance(error, KubeError) and error.status == 403
+from hubspoke.kube.client import Client, IfAllowed, operators_route, path
 
 
 class Survey:
@@ -33,7 +25,7 @@ class Survey:
     @cached_property
     def applications(self) -> list[dict[str, Any]]:
         """This Argo CD's, in every namespace where that is allowed, since it can take them from any."""
-        with operators_route(self.client, "the hub"), _IfAllowed():
+        with operators_route(self.client, "the hub"), IfAllowed():
             found = self.client.list(path("applications", api=API_VERSION))
             return [a for a in found if destinations.belongs_to(a, self.namespace)]
         return self.list(path("applications", self.namespace, api=API_VERSION))
@@ -41,7 +33,7 @@ class Survey:
     @cached_property
     def application_sets(self) -> dict[str, dict[str, Any]]:
         """Each one's spec by its name. None are seen without the right to list them."""
-        with operators_route(self.client, "the hub"), _IfAllowed():
+        with operators_route(self.client, "the hub"), IfAllowed():
             found = self.client.list(path("applicationsets", self.namespace, api=API_VERSION))
             return {each["metadata"]["name"]: each.get("spec") or {} for each in found}
         return {}
@@ -54,7 +46,7 @@ class Survey:
         return Registered(found) if found else None
 
     def lacks_namespace(self) -> bool:
-        with operators_route(self.client, "the hub"), _IfAllowed():
+        with operators_route(self.client, "the hub"), IfAllowed():
             return not (self.registry.by_secret or self.client.get(path("namespaces", name=self.namespace)))
         return False
 
